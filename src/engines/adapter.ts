@@ -1,0 +1,96 @@
+import type { Args, EngineKind, FlagValue, RequestMode } from '../spec/schema.js';
+import type { Space } from '../study/config.js';
+import type { Hardware, ModelShape, WindowFacts } from '../study/study.js';
+import type { FailureKind } from '../study/trial.js';
+
+/** What a flag means, in words that the search and the twin understand for every engine. */
+export type Concept =
+  | 'tensor_parallel'
+  | 'data_parallel'
+  | 'pipeline_parallel'
+  | 'expert_parallel'
+  | 'max_sequences'
+  | 'max_batched_tokens'
+  | 'memory_fraction'
+  | 'max_context'
+  | 'prefix_cache';
+
+/** What defaults and legality depend on. A `Study` is one. */
+export interface Setting {
+  hardware: Hardware;
+  model: ModelShape | null;
+}
+
+/** What one process is started with, beyond its flags. */
+export interface LaunchContext {
+  /** `model.id`. */
+  model: string;
+  port: number;
+  requestMode: RequestMode;
+  readyTimeoutS: number;
+}
+
+/** One reading of the engine's metrics. Null: not reported. Counts are summed over ranks. */
+export interface EngineSnapshot {
+  running: number | null;
+  /** On the busiest data-parallel rank. */
+  runningPerRank: number | null;
+  waiting: number | null;
+  /** From 0 to 1, on the fullest rank. */
+  kvUsage: number | null;
+  preemptionsTotal: number | null;
+  queueTime: { sumS: number; count: number } | null;
+  prefillTime: { sumS: number; count: number } | null;
+}
+
+export interface MetricSample {
+  name: string;
+  labels: Record<string, string>;
+  value: number;
+}
+
+/** A log line that names the cause of a failure. */
+export interface FailureSign {
+  pattern: RegExp;
+  kind: FailureKind;
+}
+
+/** All that redline knows about one engine. Adapters are pure: hosts do the I/O. */
+export interface EngineAdapter {
+  kind: EngineKind;
+  /** The program, unless `engine.command` replaces it. */
+  program: string[];
+  requestModes: readonly RequestMode[];
+
+  /** One spelling for a flag and its value: `-tp` and `tensor_parallel_size` become `tensor-parallel-size`. */
+  canonical(flag: string, value: FlagValue): [string, FlagValue];
+  /** The canonical flag of each concept that this engine has. */
+  flags: Partial<Record<Concept, string>>;
+  /** What the engine uses for flags that are left out, as far as known. */
+  defaults(args: Args, setting: Setting): Args;
+  /** The GPUs that one process takes. */
+  gpus(args: Args, setting: Setting): number;
+  /** Every reason why these flags cannot start; empty if none is known. */
+  illegal(args: Args, setting: Setting): string[];
+  /** A sound space around the baseline, without knobs that change the model's answers or its context. */
+  defaultSpace(baseline: Args, setting: Setting, traffic: WindowFacts): Space;
+
+  /** What follows the program, and the variables that the engine needs. The user's own flags win. */
+  launch(args: Args, context: LaunchContext): { argv: string[]; env: Record<string, string> };
+  /** The model name that requests must carry. */
+  servedName(args: Args, model: string): string;
+  /** Flags whose values are secrets. The first is the key that requests must carry. */
+  secretFlags: readonly string[];
+  /** The variable that can hold that key instead. */
+  apiKeyVariable: string;
+  /** Whether a connection may be reused for another request. */
+  keepAlive: boolean;
+
+  /** What follows the program to make it print its version, and how to read what it prints. */
+  version: { argv: string[]; read(output: string): { version: string; commit: string | null } | null };
+  metrics: { path: string; read(samples: MetricSample[]): EngineSnapshot };
+  /** In order of precedence. */
+  failureSigns: readonly FailureSign[];
+  /** The KV capacity per data-parallel rank, if this log line states it. */
+  kvCapacityTokens(logLine: string): number | null;
+}

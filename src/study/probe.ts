@@ -1,0 +1,120 @@
+import type { WindowBounds } from './study.js';
+
+/** When a probe may end before its window does. */
+export type EarlyStop =
+  | 'never'
+  /** Once it cannot pass. */
+  | 'hopeless'
+  /** Once its misses are significantly above the allowance, so that a lost race is clearly lost. */
+  | 'clear_fail';
+
+/** One replay of a window at one load. */
+export interface ProbePlan {
+  /** Which of the trial's measurements it serves. */
+  measurement: number;
+  window: WindowBounds;
+  /** Chooses the sample of conversations. */
+  seed: number;
+  sampling_u: number;
+  early_stop: EarlyStop;
+  /** The engine's last measured pace, from which the steady-state lead-in is built. Null: the warm-up's. */
+  pace: Pace | null;
+}
+
+export interface Pace {
+  ttft_ms: number;
+  tpot_ms: number;
+}
+
+export interface Percentiles {
+  p50: number;
+  p95: number;
+  p99: number;
+}
+
+/** Why requests missed. One request can miss in several ways. */
+export interface Misses {
+  ttft: number;
+  tpot: number;
+  /** An HTTP error, an error event or a broken stream. */
+  error: number;
+  /** A reply or a prompt that did not have the planned length. */
+  short: number;
+  /** No first token by the end of the bounded drain, with no TTFT limit to blame. */
+  timeout: number;
+}
+
+/** What one replay observed, over its judged requests. Latency counts from the scheduled time. */
+export interface Tally {
+  /** Requests scheduled in the whole window, also when the probe stopped before sending them all. */
+  requests: number;
+  passed: number;
+  /** Requests that an early stop left undecided count as neither passed nor missed. */
+  missed: number;
+  misses: Misses;
+  /** `requests` over the window's replayed length, drain excluded. */
+  request_rate: number;
+  ended: 'complete' | 'stopped_early' | 'engine_died';
+  /** Wall time, lead-in and drain included. */
+  elapsed_s: number;
+  ttft_ms: Percentiles | null;
+  tpot_ms: Percentiles | null;
+  send_lag_ms: Percentiles | null;
+  /** Latency over its limit at the SLO's pass-rate quantile: 1 is exactly at the limit. Null with no such limit. */
+  pressure: { ttft: number | null; tpot: number | null };
+  /** The share of the window in which some request had waited 5 s or more for its first token. */
+  behind_share: number;
+  input_tokens: number;
+  output_tokens: number;
+  /** Null if the engine does not report it. */
+  cached_tokens: number | null;
+  /** The commonest errors, at most three. */
+  errors: { message: string; count: number }[];
+}
+
+/** The engine's own metrics over a probe. Null: it does not report that figure. */
+export interface EngineLoad {
+  running_mean: number | null;
+  /** The most requests running at once on one data-parallel rank. */
+  running_peak: number | null;
+  waiting_mean: number | null;
+  kv_usage_peak: number | null;
+  preemptions: number | null;
+  /** Mean seconds per request. */
+  queue_s: number | null;
+  prefill_s: number | null;
+}
+
+/** One GPU over a probe. */
+export interface GpuUsage {
+  gpu: number;
+  role: string;
+  util_pct: number | null;
+  peak_memory_mib: number | null;
+  mean_power_w: number | null;
+  joules_per_output_token: number | null;
+}
+
+/** A probe that has run but is not yet judged. */
+export interface Observation extends ProbePlan, Tally {
+  /** From 1, within the trial. */
+  number: number;
+  started_at: string;
+  host: string;
+  engine: EngineLoad | null;
+  gpus: GpuUsage[];
+}
+
+export type Verdict = 'pass' | 'fail' | 'void';
+
+export interface Judgement {
+  verdict: Verdict;
+  /** Why it failed or is void, in words. Null for a pass. */
+  reason: string | null;
+  /** Passed over decided requests; over all of them when the probe ran to its end. */
+  pass_rate: number;
+  /** The 95% Wilson interval. */
+  pass_rate_interval: [number, number];
+}
+
+export interface Probe extends Observation, Judgement {}

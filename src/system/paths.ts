@@ -1,0 +1,14 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
+
+/** A file that ships with redline, such as `examples/demo.yaml`. */
+export function packageFile(path: string): string {
+  return join(PACKAGE_ROOT, path);
+}
+
+/** A compiled module, for a thread or a child process, which cannot load the TypeScript that tests import. */
+export function builtFile(path: string): string {
+  return packageFile(join('dist', path));
+}
