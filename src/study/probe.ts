@@ -40,7 +40,7 @@ export interface Misses {
   error: number;
   /** A reply or a prompt that did not have the planned length. */
   short: number;
-  /** No first token by the end of the bounded drain, with no TTFT limit to blame. */
+  /** No first token, or no more tokens, by the end of the bounded drain, with no limit to blame. */
   timeout: number;
 }
 
@@ -64,6 +64,12 @@ export interface Tally {
   pressure: { ttft: number | null; tpot: number | null };
   /** The share of the window in which some request had waited 5 s or more for its first token. */
   behind_share: number;
+  /** In a short window, the wait that was left standing at its end, as a share of it. Otherwise 0. */
+  backlog_share: number;
+  /** What the client's own lateness could explain: how many of `missed`, and the engine's falling behind. */
+  excused: { misses: number; behind: boolean };
+  /** Replies that ended without `usage`, so that their lengths are estimates. */
+  estimated: number;
   input_tokens: number;
   output_tokens: number;
   /** Null if the engine does not report it. */
