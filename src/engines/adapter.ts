@@ -1,4 +1,4 @@
-import type { Args, EngineKind, FlagValue, RequestMode } from '../spec/schema.js';
+import type { Args, EngineKind, FlagValue, RequestMode, Spec } from '../spec/schema.js';
 import type { Space } from '../study/config.js';
 import type { Hardware, ModelShape, WindowFacts } from '../study/study.js';
 import type { FailureKind } from '../study/trial.js';
@@ -19,13 +19,20 @@ export type Concept =
 export interface Setting {
   hardware: Hardware;
   model: ModelShape | null;
+  /** What the user wrote, where it matters that they wrote it. */
+  spec?: Pick<Spec, 'hardware' | 'engine'>;
+  /** The traffic that must fit. */
+  trace?: { windows: WindowFacts[] };
 }
 
 /** What one process is started with, beyond its flags. */
 export interface LaunchContext {
   /** `model.id`. */
   model: string;
-  port: number;
+  /** `model.config`. */
+  modelConfig: string | null;
+  /** Null leaves the engine's own default. */
+  port: number | null;
   requestMode: RequestMode;
   readyTimeoutS: number;
 }
@@ -68,15 +75,21 @@ export interface EngineAdapter {
   flags: Partial<Record<Concept, string>>;
   /** What the engine uses for flags that are left out, as far as known. */
   defaults(args: Args, setting: Setting): Args;
+  /** Defaults that a baseline must spell out, as the engine would change them when the search sets another flag. */
+  pins?(baseline: Args): Args;
   /** The GPUs that one process takes. */
   gpus(args: Args, setting: Setting): number;
   /** Every reason why these flags cannot start; empty if none is known. */
   illegal(args: Args, setting: Setting): string[];
+  /** The most tokens, input plus output, that one request may have. Null if unknown. */
+  contextTokens(args: Args, setting: Setting): number | null;
   /** A sound space around the baseline, without knobs that change the model's answers or its context. */
   defaultSpace(baseline: Args, setting: Setting, traffic: WindowFacts): Space;
 
   /** What follows the program, and the variables that the engine needs. The user's own flags win. */
   launch(args: Args, context: LaunchContext): { argv: string[]; env: Record<string, string> };
+  /** What precedes every path of the API. */
+  basePath?(args: Args): string;
   /** The model name that requests must carry. */
   servedName(args: Args, model: string): string;
   /** Flags whose values are secrets. The first is the key that requests must carry. */
@@ -91,6 +104,8 @@ export interface EngineAdapter {
   metrics: { path: string; read(samples: MetricSample[]): EngineSnapshot };
   /** In order of precedence. */
   failureSigns: readonly FailureSign[];
+  /** A log line after which the engine is dead, even if a script around it lives on. */
+  deathSign: RegExp;
   /** The KV capacity per data-parallel rank, if this log line states it. */
   kvCapacityTokens(logLine: string): number | null;
 }
