@@ -1,0 +1,73 @@
+import type { Probe } from '../study/probe.js';
+import type { Ranked, StudyResult } from '../study/result.js';
+import { isGuideOnly, type Trial } from '../study/trial.js';
+import { counted, figure } from './text.js';
+
+/** The summary's first words. `DONE` is a fixed load with no SLO to judge it by. */
+export interface Verdict {
+  word: 'PASS' | 'DONE' | 'FAIL' | 'BROKE' | 'CANCELED' | 'RUNNING';
+  lines: string[];
+}
+
+export function verdictOf(result: StudyResult): Verdict {
+  const { name, status, best, stop_reason } = result;
+  const soFar = best ? [`best so far: ${rateText(best, result)}`, ...gainLines(result)] : [];
+  const because = stop_reason ? `: ${stop_reason}` : '';
+  if (status === 'failed') return { word: 'BROKE', lines: [`${name} stopped${because}`, ...soFar] };
+  if (status === 'canceled') return { word: 'CANCELED', lines: [`${name} was canceled`, ...soFar] };
+  if (status === 'running') {
+    return { word: 'RUNNING', lines: [`${name} ${result.paused ? 'is paused' : 'has not ended'}`, ...soFar] };
+  }
+  const probe = fixedLoadProbe(result);
+  if (probe) return fixedLoadVerdict(result, probe);
+  if (!best) return { word: 'FAIL', lines: [`${name} found no config that holds its SLO${label(result)}`] };
+  return { word: 'PASS', lines: [`${name} holds its SLO at ${rateText(best, result)}`, ...gainLines(result)] };
+}
+
+/** The trials that this study may report as measured. */
+export function reportableTrials(result: StudyResult): Trial[] {
+  return result.trials.filter((trial) => !isGuideOnly(trial));
+}
+
+/** For a study of one fixed load, the probe that settled it. */
+export function fixedLoadProbe(result: StudyResult): Probe | undefined {
+  if (!result.study.spec.load) return undefined;
+  const settled = reportableTrials(result).filter(({ failure }) => failure === null);
+  const trial = settled.find(({ id }) => id === result.best?.trial) ?? settled.at(-1);
+  return trial?.probes.findLast(({ verdict }) => verdict !== 'void');
+}
+
+function fixedLoadVerdict(result: StudyResult, probe: Probe): Verdict {
+  const { name, best, study } = result;
+  const load = best ? rateText(best, result) : `${figure(probe.request_rate)} req/s${label(result)}`;
+  const judged = study.spec.slo.ttft_ms !== undefined || study.spec.slo.tpot_ms !== undefined;
+  if (probe.verdict === 'fail') {
+    const what = judged ? 'misses its SLO at' : 'does not carry';
+    return { word: 'FAIL', lines: [`${name} ${what} ${load}`, probe.reason ?? ''] };
+  }
+  if (judged) return { word: 'PASS', lines: [`${name} holds its SLO at ${load}`] };
+  return { word: 'DONE', lines: [`${name} carried ${load}, with no SLO set`] };
+}
+
+function label(result: StudyResult): string {
+  return result.simulated ? ' (simulated)' : '';
+}
+
+function rateText(ranked: Ranked, result: StudyResult): string {
+  const total = `${figure(ranked.request_rate)} req/s on ${counted(ranked.gpus, 'GPU')}`;
+  const perGpu = `${figure(ranked.request_rate_per_gpu)} req/s/GPU`;
+  return `${total}, ${perGpu}${ranked.at_least ? ' or more' : ''}${label(result)}`;
+}
+
+function gainLines({ gain, baseline, changes, trials }: StudyResult): string[] {
+  if (!baseline) return ['the baseline has no score to compare with'];
+  if (changes.length === 0) {
+    return trials.some(({ purpose }) => purpose === 'search' || purpose === 'manual')
+      ? ['that is the baseline: no other config was shown to be better']
+      : ['that is the baseline: no other config was measured'];
+  }
+  if (!gain) return [];
+  const [low, high] = gain.interval.map((ratio) => `${ratio.toFixed(2)}x`);
+  const versus = `${gain.ratio.toFixed(2)}x the baseline's ${figure(baseline.request_rate_per_gpu)} req/s/GPU`;
+  return [`${versus} (likely ${low} to ${high})${gain.within_noise ? ', which is within noise' : ''}`];
+}
