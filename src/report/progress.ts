@@ -6,8 +6,7 @@ import { configText, outcomeText, probeText, trialDetails } from './trial-text.j
 
 /** What a trial's running activity last reported: an engine's log line, or how far a probe is. */
 export type LiveDetail =
-  | { last_line: string }
-  | { left_s: number; sent: number; passed: number; missed: number; requests: number };
+  { last_line: string } | { left_s: number; sent: number; passed: number; missed: number; requests: number };
 
 /** A study at one moment, as far as a follower can see it. */
 export interface Snapshot {
@@ -30,7 +29,9 @@ export function renderProgress(snapshot: Snapshot, maxLines = Infinity): string[
     return detail ? [`    ${plain(liveText(detail))}`] : [];
   };
   const excess = top.length + 1 + sum(result.trials.map((trial) => 1 + details(trial).length)) - maxLines;
-  const hidden = result.trials.filter(({ outcome }) => outcome !== null).slice(0, excess > 0 ? excess + 1 : 0);
+  const hidden = result.trials
+    .filter(({ outcome }) => outcome !== null)
+    .slice(0, excess > 0 ? excess + 1 : 0);
   const shown = result.trials.filter((trial) => !hidden.includes(trial));
   const [head = '', ...rows] = table([
     ['#', 'GPUs', 'state', 'config'],

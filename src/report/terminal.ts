@@ -16,10 +16,20 @@ import {
 import { fixedLoadProbe, reportableTrials, type Verdict, verdictOf } from './verdict.js';
 
 const MARGIN = 10;
-const COLORS: Record<Verdict['word'], number> = { PASS: 32, DONE: 32, FAIL: 31, BROKE: 31, CANCELED: 33, RUNNING: 33 };
+const COLORS: Record<Verdict['word'], number> = {
+  PASS: 32,
+  DONE: 32,
+  FAIL: 31,
+  BROKE: 31,
+  CANCELED: 33,
+  RUNNING: 33,
+};
 
 /** A study's summary: the verdict first, then the figures, the reasons, the doubts and the next step. */
-export function renderResult(result: StudyResult, options: { folder?: string; color?: boolean } = {}): string {
+export function renderResult(
+  result: StudyResult,
+  options: { folder?: string; color?: boolean } = {},
+): string {
   const { word, lines } = verdictOf(result);
   const head = section(word, [...lines, effortText(result)]).join('\n');
   const paragraphs = [
@@ -106,7 +116,9 @@ function nearestMissRow(result: StudyResult): string[] | null {
   ];
 }
 
-function nearestMiss(result: StudyResult): { trial: StudyResult['trials'][number]; probe: Probe } | undefined {
+function nearestMiss(
+  result: StudyResult,
+): { trial: StudyResult['trials'][number]; probe: Probe } | undefined {
   const probes = reportableTrials(result).flatMap((trial) => trial.probes.map((probe) => ({ trial, probe })));
   const failed = probes.filter(({ probe }) => probe.verdict === 'fail');
   return maxBy(failed, ({ probe }) => probe.pass_rate);
@@ -127,7 +139,9 @@ function probeBehind(ranked: Ranked, result: StudyResult): Probe | undefined {
 }
 
 function changeTable({ changes }: StudyResult): string[] {
-  return table(changes.map(({ knob, from, to }) => [knobName(knob), `${valueText(from)} -> ${valueText(to)}`]));
+  return table(
+    changes.map(({ knob, from, to }) => [knobName(knob), `${valueText(from)} -> ${valueText(to)}`]),
+  );
 }
 
 function whyLines(result: StudyResult): string[] {
@@ -136,7 +150,10 @@ function whyLines(result: StudyResult): string[] {
   const limit = (who: string, id: number | undefined): string[] => {
     const diagnosis = trials.find((trial) => trial.id === id)?.diagnosis;
     if (!diagnosis || diagnosis.bottleneck === 'unknown') return [];
-    return [`${who} is limited by ${diagnosis.bottleneck}:`, ...diagnosis.evidence.map((line) => `  ${line}`)];
+    return [
+      `${who} is limited by ${diagnosis.bottleneck}:`,
+      ...diagnosis.evidence.map((line) => `  ${line}`),
+    ];
   };
   if (!best) {
     const miss = nearestMiss(result);

@@ -37,7 +37,9 @@ export function outcomeText(trial: Trial): string {
 export function trialDetails({ failure, origin }: Trial): string[] {
   const lines: string[] = [];
   if (failure) {
-    lines.push(failure.role && failure.role !== 'server' ? `${failure.role}: ${failure.message}` : failure.message);
+    lines.push(
+      failure.role && failure.role !== 'server' ? `${failure.role}: ${failure.message}` : failure.message,
+    );
     lines.push(...failure.log_lines.map((line) => `| ${line}`));
   }
   if (origin) {

@@ -21,7 +21,10 @@ export function verdictOf(result: StudyResult): Verdict {
   const probe = fixedLoadProbe(result);
   if (probe) return fixedLoadVerdict(result, probe);
   if (!best) return { word: 'FAIL', lines: [`${name} found no config that holds its SLO${label(result)}`] };
-  return { word: 'PASS', lines: [`${name} holds its SLO at ${rateText(best, result)}`, ...gainLines(result)] };
+  return {
+    word: 'PASS',
+    lines: [`${name} holds its SLO at ${rateText(best, result)}`, ...gainLines(result)],
+  };
 }
 
 /** The trials that this study may report as measured. */

@@ -6,10 +6,9 @@ import { msToTs } from '@temporalio/common';
 import { freePort } from '../../host/ports.js';
 import { supervise, type Supervised } from '../../host/supervisor.js';
 import { RedlineError } from '../../support/errors.js';
+import { LOCAL_NAMESPACE } from './stack-folder.js';
 import { findTemporal } from './temporal-program.js';
 import { waitForLock } from './wait-for-lock.js';
-
-export const LOCAL_NAMESPACE = 'default';
 
 const LOOPBACK = '127.0.0.1';
 const START_TIMEOUT_MS = 60_000;
@@ -64,7 +63,10 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
   };
 }
 
-async function launch(argv: string[], dir: string): Promise<{ server: Supervised; listening: Promise<void> }> {
+async function launch(
+  argv: string[],
+  dir: string,
+): Promise<{ server: Supervised; listening: Promise<void> }> {
   await mkdir(dir, { recursive: true, mode: 0o700 });
   // Temporal would open a database that is in use. The supervisor keeps this lock until the server is gone.
   const lock = await waitForLock(join(dir, 'temporal.lock'), 30_000);
@@ -78,7 +80,8 @@ async function launch(argv: string[], dir: string): Promise<{ server: Supervised
     logPath,
     holdFds: [lock.fd],
     // An answer on the port could come from another server; the banner says that this one has it.
-    onLine: (line) => (/^(Temporal )?Server: /.test(line) ? announce() : (lastLine = line.trim() || lastLine)),
+    onLine: (line) =>
+      /^(Temporal )?Server: /.test(line) ? announce() : (lastLine = line.trim() || lastLine),
   });
   void server.exited.then(() => lock.release());
 

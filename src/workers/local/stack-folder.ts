@@ -4,6 +4,8 @@ import writeFileAtomic from 'write-file-atomic';
 import type { WorkerOptions } from '../start.js';
 import { isAlive, type ProcessIdentity } from './process-identity.js';
 
+export const LOCAL_NAMESPACE = 'default';
+
 export type StackOptions = Pick<WorkerOptions, 'hosts' | 'metricsAddress'>;
 
 export interface Ports {
@@ -20,6 +22,8 @@ export interface Publication {
   /** Null while the stack starts or stops. */
   serving: { address: string; ui_url: string | null } | null;
 }
+
+export type ServingStack = Publication & { serving: NonNullable<Publication['serving']> };
 
 /**
  * `<store>/.stack/`, through which the stack and the commands that use it find each other.

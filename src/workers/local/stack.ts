@@ -5,14 +5,12 @@ import { InputError, RedlineError } from '../../support/errors.js';
 import { builtFile } from '../../system/paths.js';
 import type { StartFailure } from './main.js';
 import { isAlive, type ProcessIdentity, thisProcess } from './process-identity.js';
-import { type Publication, StackFolder, type StackOptions } from './stack-folder.js';
+import { type ServingStack, StackFolder, type StackOptions } from './stack-folder.js';
 import { type FindOptions, findTemporal } from './temporal-program.js';
 
 const POLL_MS = 50;
 const START_TIMEOUT_MS = 180_000;
 const STOP_TIMEOUT_MS = 45_000;
-
-export type ServingStack = Publication & { serving: NonNullable<Publication['serving']> };
 
 /** A command's handle on the local stack of one store. The stack is a process of its own. */
 export class LocalStack {
@@ -45,7 +43,8 @@ export class LocalStack {
         hooks.signal?.throwIfAborted();
         if (started?.failure) throw started.failure;
         if (!this.isHeld()) throw new RedlineError('the local stack was stopped as it started');
-        if (Date.now() > deadline) throw startError(this.folder, { message: 'the local stack did not start' });
+        if (Date.now() > deadline)
+          throw startError(this.folder, { message: 'the local stack did not start' });
         if (!this.folder.publication() && !started?.running) started = startProcess(this.folder, options);
         await sleep(POLL_MS);
       }
@@ -117,7 +116,8 @@ function startProcess(folder: StackFolder, options: StackOptions): StackProcess 
   child.on('error', (error) => (started.failure = error));
   child.on('close', (code) => {
     started.running = false;
-    if (code !== 0) started.failure ??= startError(folder, { message: 'the local stack ended as it started' });
+    if (code !== 0)
+      started.failure ??= startError(folder, { message: 'the local stack ended as it started' });
   });
   return started;
 }

@@ -51,7 +51,10 @@ export async function findTemporal(options: FindOptions = {}): Promise<string> {
 function namedProgram(name: string, env: NodeJS.ProcessEnv): string {
   const path = name.includes('/') ? resolve(name) : onPath(name, env);
   if (path && isProgram(path)) return path;
-  throw new InputError([{ key: 'REDLINE_TEMPORAL_CLI', message: `${name} is not a program` }], HOW_TO_INSTALL);
+  throw new InputError(
+    [{ key: 'REDLINE_TEMPORAL_CLI', message: `${name} is not a program` }],
+    HOW_TO_INSTALL,
+  );
 }
 
 /** Only a program that has been seen to run is moved into place, so a broken fetch leaves no broken cache. */

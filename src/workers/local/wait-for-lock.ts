@@ -1,8 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RedlineError } from '../../support/errors.js';
-import { tryLock } from '../../system/lock.js';
-
-export type Lock = NonNullable<ReturnType<typeof tryLock>>;
+import { type Lock, tryLock } from '../../system/lock.js';
 
 export async function waitForLock(path: string, timeoutMs: number): Promise<Lock> {
   const deadline = Date.now() + timeoutMs;
