@@ -1,0 +1,37 @@
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import type { Devices } from './devices.js';
+
+const SIM_MEMORY_MIB = 81_920;
+
+const UNOBSERVED = { inUse: () => Promise.resolve(new Map<number, string>()), sampler: () => null };
+
+/** A machine with no GPU counts as one. Its workers take turns, or they would slow each other's engines. */
+export function cpuDevices(machine: string): Devices {
+  return {
+    kind: 'cpu',
+    machine,
+    gpus: [{ index: 0, id: `cpu-${machine}`, kind: 'cpu', memory_mib: null, island: 0 }],
+    visibility: () => ({ CUDA_VISIBLE_DEVICES: '' }),
+    ...UNOBSERVED,
+  };
+}
+
+/** Simulated GPUs. Each worker and folder is a machine of its own, so that they never wait for each other. */
+export function simDevices(worker: string, dir: string, count: number): Devices {
+  const machine = `sim-${createHash('sha256').update(`${worker}\0${dir}`).digest('hex').slice(0, 12)}`;
+  return {
+    kind: 'sim',
+    machine,
+    gpus: Array.from({ length: count }, (_, index) => ({
+      index,
+      id: `${machine}-${index}`,
+      kind: 'sim',
+      memory_mib: SIM_MEMORY_MIB,
+      island: 0,
+    })),
+    lockFolder: join(dir, '.locks'),
+    visibility: (gpus) => ({ CUDA_VISIBLE_DEVICES: gpus.map((gpu) => gpu.id).join(',') }),
+    ...UNOBSERVED,
+  };
+}
