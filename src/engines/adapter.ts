@@ -46,6 +46,8 @@ export interface EngineSnapshot {
   /** From 0 to 1, on the fullest rank. */
   kvUsage: number | null;
   preemptionsTotal: number | null;
+  /** Any counter that grows with each step of the engine. */
+  workTotal: number | null;
   queueTime: { sumS: number; count: number } | null;
   prefillTime: { sumS: number; count: number } | null;
 }
@@ -101,6 +103,8 @@ export interface EngineAdapter {
 
   /** What follows the program to make it print its version, and how to read what it prints. */
   version: { argv: string[]; read(output: string): { version: string; commit: string | null } | null };
+  /** The Python package that it is installed as, whose version can be read without the slow import. */
+  pythonPackage?: string;
   metrics: { path: string; read(samples: MetricSample[]): EngineSnapshot };
   /** In order of precedence. */
   failureSigns: readonly FailureSign[];

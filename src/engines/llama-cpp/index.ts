@@ -46,6 +46,7 @@ function readMetrics(samples: MetricSample[]): EngineSnapshot {
     waiting: totalOf(samples, 'llamacpp:requests_deferred'),
     kvUsage: null,
     preemptionsTotal: null,
+    workTotal: totalOf(samples, 'llamacpp:n_decode_total'),
     queueTime: null,
     prefillTime: null,
   };

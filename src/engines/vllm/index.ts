@@ -54,6 +54,9 @@ function readMetrics(samples: MetricSample[]): EngineSnapshot {
     kvUsage:
       highestOf(samples, 'vllm:kv_cache_usage_perc') ?? highestOf(samples, 'vllm:gpu_cache_usage_perc'),
     preemptionsTotal: totalOf(samples, 'vllm:num_preemptions_total'),
+    workTotal:
+      totalOf(samples, 'vllm:iteration_tokens_total_count') ??
+      totalOf(samples, 'vllm:generation_tokens_total'),
     queueTime: durationsOf(samples, 'vllm:request_queue_time_seconds'),
     prefillTime: durationsOf(samples, 'vllm:request_prefill_time_seconds'),
   };
@@ -96,6 +99,7 @@ export const vllm: EngineAdapter = {
   keepAlive: true,
 
   version: { argv: ['--version'], read: readVersion },
+  pythonPackage: 'vllm',
   metrics: { path: '/metrics', read: readMetrics },
   failureSigns: FAILURE_SIGNS,
   deathSign: /Engine core initialization failed|EngineDeadError|: error: (unrecognized arguments|argument )/,

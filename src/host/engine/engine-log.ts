@@ -1,0 +1,77 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { EngineAdapter } from '../../engines/adapter.js';
+import type { Failure, FailureKind } from '../../study/trial.js';
+
+const LINES_AROUND_CAUSE = 2;
+const TAIL_LINES = 8;
+const MAX_LINE_CHARS = 500;
+
+/** What a shell prints when the program that it ran was killed, or was not there. */
+const SHELL_REPORT =
+  /^\S+: (line )?\d+: +(\d+ (Killed|Aborted|Segmentation fault|Bus error)|.*: (command )?not found$)/;
+/** The last line of a Python traceback. */
+const EXCEPTION = /\b[A-Z]\w*(Error|Exception)(: |$)/;
+
+/** A line, with those around it. */
+interface Excerpt {
+  line: string;
+  lines: string[];
+  linesToCome: number;
+}
+
+/** Reads an engine's output as it comes, and keeps only what explains a failure. */
+export class EngineLog {
+  kvCapacityTokens: number | null = null;
+  /** The engine has said that it is dead. */
+  announcedDeath = false;
+  private readonly tail: string[] = [];
+  private cause: (Excerpt & { kind: FailureKind }) | null = null;
+  private exception: Excerpt | null = null;
+
+  constructor(private readonly adapter: EngineAdapter) {}
+
+  get lastLine(): string {
+    return this.tail.at(-1) ?? '';
+  }
+
+  add(raw: string): void {
+    const whole = stripVTControlCharacters(raw).trimEnd();
+    if (whole === '') return;
+    const line = whole.slice(0, MAX_LINE_CHARS);
+    for (const excerpt of [this.cause, this.exception]) {
+      if (excerpt && excerpt.linesToCome-- > 0) excerpt.lines.push(line);
+    }
+    const sign = this.cause
+      ? undefined
+      : this.adapter.failureSigns.find(({ pattern }) => pattern.test(whole));
+    if (sign) this.cause = { kind: sign.kind, ...this.excerpt(line) };
+    if (!this.exception && EXCEPTION.test(whole) && !/WARNING/.test(whole))
+      this.exception = this.excerpt(line);
+    this.announcedDeath ||= this.adapter.deathSign.test(whole) || SHELL_REPORT.test(whole);
+    this.kvCapacityTokens = this.adapter.kvCapacityTokens(whole) ?? this.kvCapacityTokens;
+    if (this.tail.push(line) > TAIL_LINES) this.tail.shift();
+  }
+
+  /** The engine works, so nothing that it has logged so far is the cause of a later death. */
+  forgetCauses(): void {
+    this.cause = this.exception = null;
+    this.announcedDeath = false;
+  }
+
+  /**
+   * The failure that the first cause in the log names: what follows a cause only wraps it.
+   * With no known cause, it is of `kind`. `event` says what was seen from outside.
+   */
+  explain(kind: FailureKind, event: string): Failure {
+    const excerpt = this.cause ?? this.exception;
+    return {
+      kind: this.cause?.kind ?? kind,
+      message: excerpt ? `${event}: ${excerpt.line.trim()}` : event,
+      log_lines: [...(excerpt?.lines ?? this.tail)],
+    };
+  }
+
+  private excerpt(line: string): Excerpt {
+    return { line, lines: [...this.tail.slice(-LINES_AROUND_CAUSE), line], linesToCome: LINES_AROUND_CAUSE };
+  }
+}

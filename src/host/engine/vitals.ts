@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { EngineSnapshot } from '../../engines/adapter.js';
+import type { FailureKind } from '../../study/trial.js';
+import { describeReply, type EngineApi } from './engine-api.js';
+
+// Checks of an engine from outside. Each rejects with a Symptom when the engine is unwell.
+
+const POLL_MS = 50;
+const SLOW_POLL_MS = 500;
+/** How long errors may last before they are the engine's answer. */
+const ERROR_PATIENCE_MS = 2000;
+/** Gauges that stay still for this long, on an engine that completes requests, are out of date. */
+const STALE_GAUGES_MS = 5000;
+
+/** What was seen of a failure. The engine's exit or its log may name it better. */
+export class Symptom extends Error {
+  constructor(
+    readonly kind: FailureKind,
+    readonly event: string,
+  ) {
+    super(event);
+  }
+}
+
+export const gone = (): Symptom => new Symptom('exited', 'the engine is gone, though its command still runs');
+const seconds = (ms: number): string => `${Math.round(ms / 1000)} s`;
+
+/** Waits until the server is up. True if it says that it is healthy; false if it has no health check. */
+export async function awaitHealth(api: EngineApi, signal: AbortSignal): Promise<boolean> {
+  const start = performance.now();
+  let answered = false;
+  for (;;) {
+    const { status } = await api.health(signal);
+    if (typeof status === 'number' && (status < 500 || status === 501)) return status < 300;
+    if (status === 'refused' && answered) throw gone();
+    answered ||= typeof status === 'number';
+    await sleep(performance.now() - start < 5000 ? POLL_MS : SLOW_POLL_MS, undefined, { signal });
+  }
+}
+
+/** Waits for one real completion. While `loading`, 503 means not yet. */
+export async function awaitCompletion(
+  api: EngineApi,
+  model: string,
+  { hangMs, loading = false }: { hangMs: number; loading?: boolean },
+  signal: AbortSignal,
+): Promise<void> {
+  let failingSince: number | undefined;
+  for (;;) {
+    const reply = await api.complete(model, hangMs, signal);
+    if (reply.status === 200) return;
+    if (reply.status === 'refused') throw gone();
+    if (reply.status === 'timeout') {
+      throw new Symptom('hang', `the engine did not complete a one-token request in ${seconds(hangMs)}`);
+    }
+    if (!(loading && reply.status === 503)) failingSince ??= performance.now();
+    if (failingSince !== undefined && performance.now() - failingSince > ERROR_PATIENCE_MS) {
+      throw new Symptom('no_completion', `the engine fails a one-token request (${describeReply(reply)})`);
+    }
+    await sleep(POLL_MS * 4, undefined, { signal });
+  }
+}
+
+/** Waits until the metrics show no request, and gives that reading. With no metrics there is nothing to wait for. */
+export async function awaitIdle(
+  api: EngineApi,
+  limitMs: number,
+  signal: AbortSignal,
+): Promise<EngineSnapshot | null> {
+  const start = performance.now();
+  const stillness = new Stillness();
+  for (;;) {
+    const { snapshot } = await api.metrics(signal);
+    if (!snapshot || !isBusy(snapshot)) return snapshot;
+    if (stillness.after(JSON.stringify(snapshot)) > STALE_GAUGES_MS) return snapshot;
+    if (performance.now() - start > limitMs) {
+      throw new Symptom(
+        'hang',
+        `the engine still has requests ${seconds(limitMs)} after redline's last was closed`,
+      );
+    }
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}
+
+/** Reads the metrics of an engine under load, until it is unwell or the signal aborts. */
+export async function watchLoad(
+  api: EngineApi,
+  hangMs: number,
+  onSnapshot: (snapshot: EngineSnapshot) => void,
+  signal: AbortSignal,
+): Promise<never> {
+  const stillness = new Stillness();
+  for (;;) {
+    await sleep(SLOW_POLL_MS, undefined, { signal });
+    const { status, snapshot } = await api.metrics(signal);
+    if (status === 'refused') throw gone();
+    if (snapshot) onSnapshot(snapshot);
+    // Only an engine that has requests and counts its steps can be seen to stand still.
+    const work = snapshot && isBusy(snapshot) ? snapshot.workTotal : null;
+    if (stillness.after(work) > hangMs && work !== null) {
+      throw new Symptom('hang', `the engine has requests but made no token for ${seconds(hangMs)}`);
+    }
+  }
+}
+
+function isBusy({ running, waiting }: EngineSnapshot): boolean {
+  return (running ?? 0) + (waiting ?? 0) > 0;
+}
+
+/** For how long a value has not changed. */
+class Stillness {
+  private value: unknown;
+  private since = 0;
+
+  after(value: unknown): number {
+    if (value !== this.value) [this.value, this.since] = [value, performance.now()];
+    return performance.now() - this.since;
+  }
+}
