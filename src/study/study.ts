@@ -45,8 +45,30 @@ export interface ModelShape {
   head_dim: number;
   vocab_size: number;
   max_context: number | null;
-  /** Null for a dense model. */
-  experts: { count: number; per_token: number; width: number } | null;
+  /** The width of a dense MLP. */
+  intermediate_size: number;
+  tied_embeddings: boolean;
+  /** Null for a dense model. `layers` have experts in place of a dense MLP; every token also runs `shared_width`. */
+  experts: { count: number; per_token: number; width: number; shared_width: number; layers: number } | null;
+  /** Multi-head latent attention (MLA); null for other kinds. A `query_rank` or `index_dim` of 0 is none. */
+  latent: {
+    kv_rank: number;
+    query_rank: number;
+    rope_dim: number;
+    nope_dim: number;
+    value_dim: number;
+    index_dim: number;
+  } | null;
+  /** What the layers remember of a request. Null for an architecture that fits no rule. */
+  cache: {
+    full_layers: number;
+    sliding_layers: number;
+    sliding_window: number;
+    /** The fixed state of all linear-attention layers, for one request. */
+    state_bytes: number;
+  } | null;
+  /** With quantization scales. Embeddings always take 2. */
+  bytes_per_parameter: { attention: number; mlp: number };
   /** The block size of block-quantized weights. */
   quantization_block: number | null;
 }
