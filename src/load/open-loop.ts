@@ -1,0 +1,106 @@
+import { setImmediate as afterReads, setTimeout as sleep } from 'node:timers/promises';
+import { newRecords, Referee } from '../slo/referee.js';
+import type { Slo } from '../spec/schema.js';
+import type { EarlyStop, Tally } from '../study/probe.js';
+import type { ThreadContext } from '../system/thread.js';
+import type { RequestRecord, Workload } from '../workload/types.js';
+import { CompletionClient } from './client.js';
+import { Outbox } from './outbox.js';
+import type { ReplayProgress } from './progress.js';
+import { BodyWriter } from './prompts.js';
+import { StallLog } from './stalls.js';
+import type { Target } from './target.js';
+
+/** The loop wakes at least this often, to notice its own stalls. */
+const TICK_MS = 20;
+/** Writing bodies holds up sends and reads for no longer than this, plus one body. */
+const PREPARE_MS = 1;
+const REFEREE_EVERY_MS = 50;
+const REPORT_EVERY_MS = 1000;
+
+/** Sends a workload on its schedule, whatever the engine does, until the referee ends the probe. */
+export class OpenLoop {
+  readonly records: RequestRecord[];
+  readonly client: CompletionClient;
+  private readonly outbox: Outbox;
+  private readonly referee: Referee;
+  private readonly stalls = new StallLog();
+  private startMs = 0;
+  private wokeMs = 0;
+
+  constructor(
+    target: Target,
+    private readonly workload: Workload,
+    slo: Slo,
+    earlyStop: EarlyStop,
+  ) {
+    this.records = newRecords(workload);
+    this.client = new CompletionClient(target, () => this.now());
+    this.outbox = new Outbox(this.records, new BodyWriter(target, workload.blockTokens));
+    this.referee = new Referee(workload, this.records, slo, earlyStop, (atMs) => this.stalls.delayMs(atMs));
+  }
+
+  /** `wrapUp` means that the engine has died. */
+  async run(context: ThreadContext<ReplayProgress>): Promise<Tally> {
+    while (this.outbox.prepareOne(0));
+    this.startMs = performance.now();
+    try {
+      const endMs = await this.sendUntilOver(context);
+      this.client.close();
+      return this.referee.tally(endMs, context.wrapUp.aborted || (await this.client.isServerGone()));
+    } finally {
+      this.client.close();
+    }
+  }
+
+  private async sendUntilOver(context: ThreadContext<ReplayProgress>): Promise<number> {
+    let refereeAtMs = 0;
+    let reportAtMs = 0;
+    for (;;) {
+      for (let due; (due = this.outbox.takeDue(this.now()));) void this.client.send(due.record, due.body);
+      // Tokens that have arrived are read before anything is judged.
+      await afterReads();
+      const nowMs = this.now();
+      this.noteWake(this.wokeMs, nowMs);
+      if (this.client.fault) throw this.client.fault;
+      if (context.wrapUp.aborted || this.client.refused) return nowMs;
+      if (nowMs >= refereeAtMs) {
+        if (this.referee.isOver(nowMs)) return nowMs;
+        refereeAtMs = nowMs + REFEREE_EVERY_MS;
+      }
+      if (nowMs >= reportAtMs) {
+        context.report(this.progress(nowMs));
+        reportAtMs = nowMs + REPORT_EVERY_MS;
+      }
+      await this.prepareOrSleep();
+    }
+  }
+
+  private async prepareOrSleep(): Promise<void> {
+    const untilMs = Math.min(this.outbox.nextDueMs, this.now() + PREPARE_MS);
+    while (this.now() < untilMs && this.outbox.prepareOne(this.now()));
+    const sleepMs = Math.min(TICK_MS, this.outbox.nextDueMs - this.now());
+    if (sleepMs <= 0 || this.now() >= untilMs) return;
+    const plannedMs = this.now() + sleepMs;
+    await sleep(sleepMs);
+    this.noteWake(plannedMs, this.now());
+  }
+
+  private noteWake(plannedMs: number, nowMs: number): void {
+    this.stalls.noteWake(this.wokeMs, plannedMs, nowMs);
+    this.wokeMs = nowMs;
+  }
+
+  private progress(nowMs: number): ReplayProgress {
+    const leftMs = Math.max(0, this.workload.windowStartMs + this.workload.windowMs - nowMs);
+    return {
+      elapsed_s: Math.round(nowMs / 1000),
+      left_s: Math.ceil(leftMs / 1000),
+      ...this.referee.standing(nowMs),
+    };
+  }
+
+  private now(): number {
+    return performance.now() - this.startMs;
+  }
+}
