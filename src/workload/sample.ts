@@ -8,7 +8,7 @@ interface Conversation {
 }
 
 /**
- * The whole conversations whose requests come nearest to `share` of all, in their original order.
+ * The whole conversations whose requests come nearest to `share` of all (at least one), in their order.
  * The seed alone ranks the conversations, so a larger share contains every smaller one.
  */
 export function sampleRequests(requests: TraceRequest[], share: number, seed: number): TraceRequest[] {
@@ -16,7 +16,7 @@ export function sampleRequests(requests: TraceRequest[], share: number, seed: nu
   const chosen = new Set<number>();
   let wanted = share * requests.length;
   for (const conversation of ranked(conversationsOf(requests), seed)) {
-    if (wanted < conversation.requests / 2) break;
+    if (chosen.size > 0 && wanted < conversation.requests / 2) break;
     chosen.add(conversation.id);
     wanted -= conversation.requests;
   }

@@ -1,0 +1,64 @@
+import { parse } from 'csv-parse/sync';
+import { Fields, plainName } from './fields.js';
+import type { TraceFormat } from './formats/format.js';
+import type { Layout } from './layout.js';
+
+const DELIMITERS = [',', ';', '\t', '|'];
+
+/** The layout of a table whose header, among the file's first lines, names the format's columns. */
+export function findCsvLayout(head: string[], format: TraceFormat): Layout | null {
+  for (const [index, text] of head.entries()) {
+    for (const delimiter of DELIMITERS) {
+      const header = cellsOf(text, delimiter)?.map(plainName) ?? [];
+      if (format.fields.every((name) => header.includes(plainName(name)))) {
+        return {
+          format,
+          linesBeforeRows: index + 1,
+          togglesQuote: (text) => text.includes('"') && text.split('"').length % 2 === 0,
+          fields: rowReader(header, delimiter),
+        };
+      }
+    }
+  }
+  return null;
+}
+
+function rowReader(header: string[], delimiter: string): Layout['fields'] {
+  const columns = new Map<string, number>();
+  const columnOf = (name: string): number => {
+    if (!columns.has(name)) columns.set(name, header.indexOf(plainName(name)));
+    return columns.get(name)!;
+  };
+  return (text, report) => {
+    const cells = cellsOf(text, delimiter);
+    if (!cells) {
+      report('a quote is misplaced or never closed');
+      return null;
+    }
+    if (cells.every(isBlank) || repeats(header, cells)) return null;
+    if (cells.length > header.length && !cells.slice(header.length).every(isBlank)) {
+      report(`has ${cells.length} columns, but the header has ${header.length}`);
+      return null;
+    }
+    return new Fields((name) => cells[columnOf(name)], report, delimiter !== ',');
+  };
+}
+
+function cellsOf(text: string, delimiter: string): string[] | null {
+  // Published traces have no quotes, and a split is many times as fast as the parser.
+  if (!text.includes('"')) return text.split(delimiter);
+  try {
+    return parse(text, { delimiter, trim: true })[0] ?? [];
+  } catch {
+    return null;
+  }
+}
+
+function isBlank(cell: string): boolean {
+  return cell.trim() === '';
+}
+
+/** Files joined end to end repeat their header. */
+function repeats(header: string[], cells: string[]): boolean {
+  return !/^\d/.test(cells[0]!) && header.every((name, column) => name === plainName(cells[column] ?? ''));
+}

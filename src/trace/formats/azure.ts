@@ -1,0 +1,12 @@
+import type { TraceFormat } from './format.js';
+
+export const azure: TraceFormat = {
+  name: 'azure',
+  container: 'csv',
+  fields: ['TIMESTAMP', 'ContextTokens', 'GeneratedTokens'],
+  read: (fields) => ({
+    timeS: fields.dateTime('TIMESTAMP'),
+    inputTokens: fields.tokens('ContextTokens'),
+    outputTokens: fields.tokens('GeneratedTokens'),
+  }),
+};
