@@ -6,9 +6,8 @@ const LINES_AROUND_CAUSE = 2;
 const TAIL_LINES = 8;
 const MAX_LINE_CHARS = 500;
 
-/** What a shell prints when the program that it ran was killed, or was not there. */
-const SHELL_REPORT =
-  /^\S+: (line )?\d+: +(\d+ (Killed|Aborted|Segmentation fault|Bus error)|.*: (command )?not found$)/;
+/** What a shell prints when a signal ends the program that it ran. */
+const SHELL_REPORT = /^(\S+: line \d+: +\d+ )?(Killed|Aborted|Segmentation fault|Bus error)($|  | \(core)/;
 /** The last line of a Python traceback. */
 const EXCEPTION = /\b[A-Z]\w*(Error|Exception)(: |$)/;
 
@@ -52,10 +51,8 @@ export class EngineLog {
     if (this.tail.push(line) > TAIL_LINES) this.tail.shift();
   }
 
-  /** The engine works, so nothing that it has logged so far is the cause of a later death. */
   forgetCauses(): void {
     this.cause = this.exception = null;
-    this.announcedDeath = false;
   }
 
   /**

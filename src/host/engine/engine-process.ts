@@ -14,7 +14,9 @@ const LAST_WORDS_MS = 1500;
 /** One started process of an engine, and why it ended. */
 export class EngineProcess {
   readonly log: EngineLog;
-  readonly exited: Promise<Exit>;
+  /** It has exited, or has said that it is dead. */
+  isDead = false;
+  private readonly exited: Promise<unknown>;
   private exit: Exit | null = null;
   private readonly secrets: string[];
   private readonly supervised: Supervised;
@@ -24,7 +26,12 @@ export class EngineProcess {
     private readonly plan: ProcessPlan,
     site: Site,
     gpus: number[],
+    onDeath: () => void,
   ) {
+    const die = (): void => {
+      this.isDead = true;
+      onDeath();
+    };
     this.log = new EngineLog(adapter);
     this.secrets = secretsOf(adapter, plan);
     this.supervised = site.spawn({
@@ -33,9 +40,15 @@ export class EngineProcess {
       gpus,
       logPath: join(site.folder, 'engine.log'),
       redact: this.secrets,
-      onLine: (line) => this.log.add(line),
+      onLine: (line) => {
+        this.log.add(line);
+        if (this.log.announcedDeath) die();
+      },
     });
-    this.exited = this.supervised.exited.then((exit) => (this.exit = exit));
+    this.exited = this.supervised.exited.then((exit) => {
+      this.exit = exit;
+      die();
+    });
   }
 
   /** Names a failure. The symptom stands in where neither an exit nor the log says more. */

@@ -83,23 +83,38 @@ export async function awaitIdle(
   }
 }
 
-/** Reads the metrics of an engine under load, until it is unwell or the signal aborts. */
-export async function watchLoad(
-  api: EngineApi,
-  hangMs: number,
-  onSnapshot: (snapshot: EngineSnapshot) => void,
-  signal: AbortSignal,
-): Promise<never> {
+export interface Watch {
+  api: EngineApi;
+  hangMs: number;
+  onSnapshot?(snapshot: EngineSnapshot): void;
+  onSymptom(symptom: Symptom): void;
+}
+
+/** Reads the engine's metrics for as long as `load` runs, and tells if the engine is gone or stands still. */
+export async function watching<T>(watch: Watch, load: () => Promise<T>): Promise<T> {
+  const over = new AbortController();
+  const watched = watchLoad(watch, over.signal).catch((error: unknown) => {
+    if (error instanceof Symptom) watch.onSymptom(error);
+  });
+  try {
+    return await load();
+  } finally {
+    over.abort();
+    await watched;
+  }
+}
+
+async function watchLoad(watch: Watch, signal: AbortSignal): Promise<never> {
   const stillness = new Stillness();
   for (;;) {
     await sleep(SLOW_POLL_MS, undefined, { signal });
-    const { status, snapshot } = await api.metrics(signal);
+    const { status, snapshot } = await watch.api.metrics(signal);
     if (status === 'refused') throw gone();
-    if (snapshot) onSnapshot(snapshot);
+    if (snapshot) watch.onSnapshot?.(snapshot);
     // Only an engine that has requests and counts its steps can be seen to stand still.
     const work = snapshot && isBusy(snapshot) ? snapshot.workTotal : null;
-    if (stillness.after(work) > hangMs && work !== null) {
-      throw new Symptom('hang', `the engine has requests but made no token for ${seconds(hangMs)}`);
+    if (stillness.after(work) > watch.hangMs && work !== null) {
+      throw new Symptom('hang', `the engine has requests but made no token for ${seconds(watch.hangMs)}`);
     }
   }
 }

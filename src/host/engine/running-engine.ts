@@ -1,0 +1,139 @@
+import { join } from 'node:path';
+import type { EngineSnapshot } from '../../engines/adapter.js';
+import type { ReplayProgress } from '../../load/progress.js';
+import { replay } from '../../load/replay.js';
+import type { Config } from '../../study/config.js';
+import type { Grant } from '../../study/fleet.js';
+import type { Observation, ProbePlan, Tally } from '../../study/probe.js';
+import type { Study } from '../../study/study.js';
+import type { Failure, Launch } from '../../study/trial.js';
+import { significant } from '../../support/numbers.js';
+import type { Site } from '../site.js';
+import { engineLoad } from './load-meter.js';
+import { ProcessGroup } from './process-group.js';
+import { type Ready, startUp } from './start-up.js';
+import { awaitCompletion, awaitIdle, Symptom, watching } from './vitals.js';
+
+const HANG_MS = 60_000;
+/** An engine that is slow by nature, as on a CPU, hangs only after this many of its usual waits. */
+const HANG_IN_TTFTS = 20;
+/** How many times as long as a hang an engine may go on with requests that were closed. */
+const DRAIN_PATIENCE = 10;
+
+export interface LaunchOptions {
+  study: Study;
+  config: Config;
+  placements: Grant['placements'];
+  host: string;
+  site: Site;
+  signal: AbortSignal;
+  onProgress(lastLogLine: string): void;
+  /** The least time without a token that counts as a hang. */
+  hangMs?: number;
+}
+
+export interface ProbeHooks {
+  signal: AbortSignal;
+  onProgress?(progress: ReplayProgress): void;
+}
+
+/** A launched config that has completed real requests. It is idle whenever no probe runs. */
+export class RunningEngine {
+  private readonly hangMs: number;
+  private idle: EngineSnapshot | null;
+
+  /** Throws EngineFailure, or the signal's reason; either way it leaves no process. */
+  static async launch(options: LaunchOptions): Promise<RunningEngine> {
+    const { study, config, placements, host, site } = options;
+    const start = performance.now();
+    const group = await ProcessGroup.start(study.spec, config, placements, site);
+    try {
+      const ready = await startUp(group, { ...options, hangMs: options.hangMs ?? HANG_MS });
+      return new RunningEngine(options, group, ready, {
+        host,
+        processes: group.launched,
+        ready_s: significant((performance.now() - start) / 1000),
+        kv_capacity_tokens: group.front.log.kvCapacityTokens,
+      });
+    } catch (error) {
+      await group.stop();
+      throw error;
+    }
+  }
+
+  private constructor(
+    private readonly options: LaunchOptions,
+    private readonly group: ProcessGroup,
+    private readonly ready: Ready,
+    readonly launch: Launch,
+  ) {
+    this.hangMs = Math.max(options.hangMs ?? HANG_MS, HANG_IN_TTFTS * ready.pace.ttft_ms);
+    this.idle = ready.idle;
+  }
+
+  /** Replays one load. With a `failure`, the engine died or hung, and the observation is no measure of it. */
+  async probe(
+    planned: ProbePlan,
+    number: number,
+    hooks: ProbeHooks,
+  ): Promise<{ observation: Observation; failure: Failure | null }> {
+    const { site, host } = this.options;
+    const plan = { ...planned, pace: planned.pace ?? this.ready.pace };
+    const snapshots: EngineSnapshot[] = [];
+    const startMs = Date.now();
+    const tally = await this.replay(plan, number, hooks, snapshots);
+    const gpus = site.gpuUsage(startMs, Date.now(), tally.output_tokens);
+    const engine = engineLoad(this.idle, snapshots);
+    const failure = await this.settle(hooks.signal);
+    const ended = failure ? 'engine_died' : tally.ended;
+    const started_at = new Date(startMs).toISOString();
+    return { observation: { ...plan, ...tally, ended, number, started_at, host, engine, gpus }, failure };
+  }
+
+  stop(): Promise<void> {
+    return this.group.stop();
+  }
+
+  private replay(
+    plan: ProbePlan,
+    number: number,
+    hooks: ProbeHooks,
+    snapshots: EngineSnapshot[],
+  ): Promise<Tally> {
+    const { group, hangMs } = this;
+    const { trace, slo } = this.options.study.spec;
+    const rowsPath = join(this.options.site.folder, `probe-${number}.jsonl`);
+    return watching(
+      {
+        api: group.api,
+        hangMs,
+        onSnapshot: (snapshot) => snapshots.push(snapshot),
+        onSymptom: (symptom) => group.condemn(symptom),
+      },
+      () =>
+        replay(
+          { target: this.ready.target, trace, slo, plan, rowsPath },
+          { ...hooks, engineDied: group.died },
+        ),
+    );
+  }
+
+  /**
+   * Proves that the engine outlived a probe, and waits until it is idle. Broken streams can end a probe before
+   * the death that broke them is seen, and a hang looks like overload until the load is gone.
+   */
+  private async settle(signal: AbortSignal): Promise<Failure | null> {
+    const { group, hangMs } = this;
+    const alive = AbortSignal.any([signal, group.died]);
+    try {
+      await awaitCompletion(group.api, this.ready.target.model, { hangMs }, alive);
+      this.idle = await awaitIdle(group.api, hangMs * DRAIN_PATIENCE, alive);
+      return null;
+    } catch (error) {
+      signal.throwIfAborted();
+      const symptom: unknown = group.died.aborted ? group.died.reason : error;
+      if (symptom instanceof Symptom) return group.fail(symptom);
+      throw error;
+    }
+  }
+}
