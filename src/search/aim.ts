@@ -1,0 +1,64 @@
+import { MAX_BACKLOG_SHARE, MAX_BEHIND_SHARE, mustKeepUp } from '../slo/keeping-up.js';
+import type { Slo } from '../spec/schema.js';
+import type { Probe } from '../study/probe.js';
+import { clamp } from '../support/numbers.js';
+import { loadOf, resolution } from './bracket.js';
+
+// Where the highest passing load is likely to be, from how near probes came to their limits.
+
+const LONGEST_FIRST_STEP = 4;
+const LONGEST_STEP = 16;
+
+/** Above every pass so far. It errs high, as a fail stops early and a pass costs a whole window. */
+export function aimAbove(pass: Probe, judged: Probe[], slo: Slo): number {
+  const passes = judged.filter((probe) => probe.verdict === 'pass');
+  const previous = passes.findLast((probe) => loadOf(probe) < loadOf(pass));
+  const step = previous ? extrapolate(previous, pass, slo) : headroom(pass, slo);
+  // The shortest step doubles with each pass, so a latency that sits flat under its limit cannot stall the climb.
+  return loadOf(pass) * clamp(step, resolution(pass) ** (2 ** (passes.length - 1)), LONGEST_STEP);
+}
+
+/** Below every fail so far, and further with each one. */
+export function aimBelow(fail: Probe, judged: Probe[], slo: Slo): number {
+  const step = Math.min(headroom(fail, slo), 1 / resolution(fail)) ** judged.length;
+  return loadOf(fail) * Math.max(step, 1 / LONGEST_STEP);
+}
+
+/** Inside the bracket, nearer the end that came closer to the limits. */
+export function aimBetween(pass: Probe, fail: Probe, judged: Probe[], slo: Slo): number {
+  const width = Math.log(loadOf(fail) / loadOf(pass));
+  const [spare, excess] = [Math.log(headroom(pass, slo)), -Math.log(headroom(fail, slo))];
+  // Two like verdicts in a row show a cliff, which the distance to the limits does not foretell.
+  const misled = judged.at(-1)?.verdict === judged.at(-2)?.verdict;
+  const share = misled ? 0.5 : clamp(spare / (spare + excess), 0.3, 0.7);
+  // A probe within the resolution of either end would not close the bracket any better.
+  const margin = Math.min(Math.log(resolution(pass)), width / 2);
+  return loadOf(pass) * Math.exp(clamp(share * width, margin, width - margin));
+}
+
+/** The factor on this probe's load that would bring it to its limits: over 1 for a pass, under 1 for a fail. */
+function headroom(probe: Probe, slo: Slo): number {
+  if (probe.verdict === 'pass') return clamp(1 / strain(probe, slo), 1.01, LONGEST_FIRST_STEP);
+  const allowance = Math.max(1 - slo.pass_rate, 1 / probe.requests);
+  const byMisses = (allowance / Math.max(1 - probe.pass_rate, allowance)) ** 0.25;
+  // Past the limit latency grows much faster than load.
+  const byLatency = Math.max(strain(probe, slo), 1) ** -0.35;
+  const byTime = ((probe.passed + probe.missed) / Math.max(probe.requests, 1)) ** 0.35;
+  const byBacklog = mustKeepUp(slo) ? 1 - Math.max(probe.behind_share / 4, probe.backlog_share) : 1;
+  return clamp(Math.min(byMisses, byLatency, byTime, byBacklog), 1 / LONGEST_FIRST_STEP, 0.99);
+}
+
+/** How near the probe came to its nearest limit, which is at 1. */
+function strain({ pressure, behind_share, backlog_share }: Probe, slo: Slo): number {
+  const queue = Math.max(behind_share / MAX_BEHIND_SHARE, backlog_share / MAX_BACKLOG_SHARE);
+  // Any standing queue at all means that the engine is close to its capacity.
+  const backlog = mustKeepUp(slo) ? queue ** 0.25 : 0;
+  return Math.max(pressure.ttft ?? 0, pressure.tpot ?? 0, backlog, 0.001);
+}
+
+/** The factor on the higher load at which strain reaches 1, if it keeps growing as it did between the two. */
+function extrapolate(lower: Probe, higher: Probe, slo: Slo): number {
+  const growth = Math.log(strain(higher, slo) / strain(lower, slo)) / (1 - loadOf(lower) / loadOf(higher));
+  const furthest = headroom(higher, slo) ** 2;
+  return growth > 0 ? Math.min(1 - Math.log(strain(higher, slo)) / growth, furthest) : furthest;
+}
