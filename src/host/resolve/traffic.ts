@@ -1,0 +1,62 @@
+import { adapterFor } from '../../engines/index.js';
+import type { Spec } from '../../spec/schema.js';
+import type { Study, WindowFacts } from '../../study/study.js';
+import type { Problem } from '../../support/errors.js';
+import { readWindow } from '../../trace/window.js';
+import { replayedLengths } from '../../workload/settings.js';
+
+type Lengths = ReturnType<typeof replayedLengths>;
+
+/** Prompts above a closed last step would have no TTFT limit, and pass however late they were served. */
+export async function uncoveredPrompts(spec: Spec, windows: WindowFacts[]): Promise<Problem[]> {
+  const steps = Array.isArray(spec.slo.ttft_ms) ? spec.slo.ttft_ms : [];
+  const bound = steps.at(-1)?.max_input_tokens;
+  if (bound === undefined) return [];
+  const longer = await requestsOver(spec, windows, bound, (request) => request.inputTokens);
+  if (longer.length === 0) return [];
+  const message =
+    `the trace has prompts of up to ${longer.at(-1)} tokens, and no step covers those above ${bound}; ` +
+    'end with a step that has only a limit';
+  return [{ key: `slo.ttft_ms.${steps.length - 1}`, message }];
+}
+
+/** The engine would start, refuse these requests, and so lose them at every load. */
+export async function contextNotes(study: Study): Promise<string[]> {
+  const { spec, trace } = study;
+  const adapter = adapterFor(spec.engine.kind);
+  const context = adapter.contextTokens(study.baseline.args, study);
+  if (context === null) return [];
+  const total = (request: Lengths): number => request.inputTokens + request.outputTokens;
+  const notes: string[] = [];
+  for (const [windows, where] of [
+    [trace.windows, 'window'],
+    [trace.held_out, 'held-out windows'],
+  ] as const) {
+    const longer = await requestsOver(spec, windows, context, total);
+    if (longer.length === 0) continue;
+    const all = windows.reduce((count, window) => count + window.requests, 0);
+    notes.push(
+      `${longer.length} of ${all} requests in the ${where} are longer than the baseline's context of ${context} ` +
+        `tokens (the longest has ${longer.at(-1)}), and will count as misses. ` +
+        `Raise ${adapter.flags.max_context ?? 'the context'}, or lower trace.length_scale.`,
+    );
+  }
+  return notes;
+}
+
+/** The lengths above the bound, ascending. Only windows that can hold one are read again. */
+async function requestsOver(
+  spec: Spec,
+  windows: readonly WindowFacts[],
+  bound: number,
+  lengthOf: (request: Lengths) => number,
+): Promise<number[]> {
+  const found: number[][] = [];
+  for (const bounds of windows.filter((window) => window.max_total_tokens > bound)) {
+    const { requests } = await readWindow(spec.trace, bounds);
+    found.push(
+      requests.map((request) => lengthOf(replayedLengths(request, spec.trace))).filter((n) => n > bound),
+    );
+  }
+  return found.flat().sort((a, b) => a - b);
+}
