@@ -2,7 +2,7 @@ import { RedlineError } from '../../support/errors.js';
 import { supervise } from '../supervisor.js';
 import { within } from '../within.js';
 import { readDevicesFile } from './devices-file.js';
-import { idleMemoryMib, narrow, type Devices, type SamplerCommand } from './devices.js';
+import { idleMemoryMib, indexList, narrow, type Devices, type SamplerCommand } from './devices.js';
 import { parseSample } from './samples.js';
 
 const READING_TIMEOUT_MS = 10_000;
@@ -40,7 +40,7 @@ export async function declaredDevices(
     kind,
     machine,
     gpus,
-    visibility: (chosen) => ({ [visibility_variable]: chosen.map(({ index }) => index).join(',') }),
+    visibility: (chosen) => ({ [visibility_variable]: indexList(chosen) }),
     inUse,
     sampler: () => command,
   };

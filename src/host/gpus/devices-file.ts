@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { LineCounter, isNode, parseDocument } from 'yaml';
 import { z } from 'zod';
+import { CPU_GPU_KIND, SIM_GPU_KIND } from '../../study/study.js';
 import { InputError, messageOf } from '../../support/errors.js';
 
 const index = z.int().nonnegative();
@@ -11,7 +12,7 @@ const schema = z.strictObject({
     .string()
     .trim()
     .min(1)
-    .refine((kind) => kind !== 'cpu' && kind !== 'sim', 'cpu and sim are reserved'),
+    .refine((kind) => kind !== CPU_GPU_KIND && kind !== SIM_GPU_KIND, 'cpu and sim are reserved'),
   memory_mib: z.int().positive(),
   visibility_variable: z.string().regex(/^[A-Za-z_]\w*$/, 'must be the name of an environment variable'),
   devices: z

@@ -43,3 +43,7 @@ export function narrow<T extends { index: number }>(gpus: T[], indices: number[]
   }
   return gpus.filter((gpu) => indices.includes(gpu.index));
 }
+
+export function indexList(gpus: Gpu[]): string {
+  return gpus.map(({ index }) => index).join(',');
+}

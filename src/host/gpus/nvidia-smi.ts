@@ -17,7 +17,8 @@ export interface NvidiaGpu {
 
 export function nvidiaSmi(args: string[]): Promise<string> {
   return new Promise((resolve, reject) => {
-    execFile('nvidia-smi', args, { timeout: TIMEOUT_MS, killSignal: 'SIGKILL' }, (error, stdout, stderr) => {
+    const options = { env: process.env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' } as const;
+    execFile('nvidia-smi', args, options, (error, stdout, stderr) => {
       if (!error) return resolve(stdout);
       if (error.code === 'ENOENT') return reject(new NoNvidiaSmi('nvidia-smi is not on PATH.'));
       // It prints its errors to stdout.

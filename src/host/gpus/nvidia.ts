@@ -1,6 +1,6 @@
 import type { Gpu } from '../../study/fleet.js';
 import { InputError } from '../../support/errors.js';
-import { idleMemoryMib, narrow, type Devices } from './devices.js';
+import { idleMemoryMib, indexList, narrow, type Devices } from './devices.js';
 import { CSV_FORMAT, findUse, listGpus, NoNvidiaSmi, nvidiaSmi, type NvidiaGpu } from './nvidia-smi.js';
 import { parseIslands } from './topology.js';
 
@@ -34,8 +34,8 @@ function devicesOf(kind: string, machine: string, gpus: Gpu[]): Devices {
     kind,
     machine,
     gpus,
-    // By UUID, as CUDA may number GPUs differently from nvidia-smi.
-    visibility: (chosen) => ({ CUDA_VISIBLE_DEVICES: chosen.map(({ id }) => id).join(',') }),
+    // Not by UUID: vLLM reads the entries as integers, and dies on one. The order makes CUDA count as nvidia-smi does.
+    visibility: (chosen) => ({ CUDA_VISIBLE_DEVICES: indexList(chosen), CUDA_DEVICE_ORDER: 'PCI_BUS_ID' }),
     async inUse() {
       const use = await findUse(
         gpus.map(({ id }) => id),
@@ -44,15 +44,7 @@ function devicesOf(kind: string, machine: string, gpus: Gpu[]): Devices {
       return new Map(gpus.filter(({ id }) => use.has(id)).map(({ index, id }) => [index, use.get(id)!]));
     },
     sampler: (chosen) => ({
-      argv: [
-        'nvidia-smi',
-        SAMPLE_QUERY,
-        CSV_FORMAT,
-        '-i',
-        chosen.map(({ index }) => index).join(','),
-        '-lms',
-        '1000',
-      ],
+      argv: ['nvidia-smi', SAMPLE_QUERY, CSV_FORMAT, '-i', indexList(chosen), '-lms', '1000'],
       // Its timestamps are local and name no zone.
       env: { ...process.env, TZ: 'UTC' },
     }),

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
+import { CPU_GPU_KIND, SIM_GPU_KIND } from '../../study/study.js';
 import type { Devices } from './devices.js';
 
 const SIM_MEMORY_MIB = 81_920;
@@ -9,9 +10,9 @@ const UNOBSERVED = { inUse: () => Promise.resolve(new Map<number, string>()), sa
 /** A machine with no GPU counts as one. Its workers take turns, or they would slow each other's engines. */
 export function cpuDevices(machine: string): Devices {
   return {
-    kind: 'cpu',
+    kind: CPU_GPU_KIND,
     machine,
-    gpus: [{ index: 0, id: `cpu-${machine}`, kind: 'cpu', memory_mib: null, island: 0 }],
+    gpus: [{ index: 0, id: `cpu-${machine}`, kind: CPU_GPU_KIND, memory_mib: null, island: 0 }],
     visibility: () => ({ CUDA_VISIBLE_DEVICES: '' }),
     ...UNOBSERVED,
   };
@@ -21,12 +22,12 @@ export function cpuDevices(machine: string): Devices {
 export function simDevices(worker: string, dir: string, count: number): Devices {
   const machine = `sim-${createHash('sha256').update(`${worker}\0${dir}`).digest('hex').slice(0, 12)}`;
   return {
-    kind: 'sim',
+    kind: SIM_GPU_KIND,
     machine,
     gpus: Array.from({ length: count }, (_, index) => ({
       index,
       id: `${machine}-${index}`,
-      kind: 'sim',
+      kind: SIM_GPU_KIND,
       memory_mib: SIM_MEMORY_MIB,
       island: 0,
     })),

@@ -21,7 +21,7 @@ const told = new Promise((resolve) => {
   for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, resolve);
 });
 process.stdout.on('error', () => {}); // The worker may be dead, and the teardown must go on.
-input.once('line', (line) => void run(JSON.parse(line) as Job).finally(leave));
+input.once('line', (line) => void run(JSON.parse(line) as Job).then(leave));
 
 async function run(job: Job): Promise<void> {
   const logFile = job.logPath
