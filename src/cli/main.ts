@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { InputError, RedlineError } from '../support/errors.js';
 import { EXIT } from './command.js';
+import { say } from './say.js';
 
 /** What each file in `commands/` exports. */
 interface CommandModule {
@@ -14,10 +15,30 @@ const COMMANDS = {
   check: 'Dry run: problems, launch commands, the space and the likely cost',
   probe: 'Replay the trace against an endpoint that already runs',
   trace: 'Describe a trace and its windows',
+  list: 'List the studies',
+  status: 'Show what a study is doing or waiting for',
+  report: "Print a study's summary",
+  logs: "Print an engine's log",
+  pause: 'Start no more trials; running ones go on',
+  resume: 'Go on after a pause',
+  propose: 'Measure a config of your choice',
+  retry: 'Launch a failed trial again, also with corrected flags',
+  extend: "Add to a study's budget",
+  seed: "Import another study's measured trials",
+  finish: 'End a study now, with the best so far',
+  cancel: 'Cancel a study, or one of its trials',
+  approve: 'Allow a study that was started through Temporal to run under your account',
   up: 'Keep the local Temporal server, its UI and the workers running',
   down: 'Stop the local stack; its studies resume at the next start',
   worker: "Serve a Temporal cluster: the workflows and the store, this host's GPUs, or both",
 };
+
+// A reader that has left, such as `head` or a lost terminal, is no reason to drop a study.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on('error', (error: NodeJS.ErrnoException) => {
+    if (error.code !== 'EPIPE' && error.code !== 'EIO') throw error;
+  });
+}
 
 const program = new Command('redline')
   .description('Find the LLM serving config that carries the most of your traffic per GPU within your SLO.')
@@ -38,10 +59,13 @@ try {
 
 function report(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.done : EXIT.badInput;
-  if (!(error instanceof RedlineError)) {
+  // The system's own errors, such as a full disk, name their cause and are no bug of ours.
+  const isSystemError = error instanceof Error && 'syscall' in error;
+  if (!(error instanceof RedlineError || isSystemError)) {
     console.error(error);
     return EXIT.broke;
   }
-  console.error([`error: ${error.message}`, error.hint].filter(Boolean).join('\n').replaceAll('\n', '\n  '));
+  const hint = error instanceof RedlineError ? error.hint : undefined;
+  say([`error: ${error.message}`, hint].filter(Boolean).join('\n').replaceAll('\n', '\n  '));
   return error instanceof InputError ? EXIT.badInput : EXIT.broke;
 }

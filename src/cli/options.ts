@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
 import { studyName } from '../spec/schema.js';
 import type { StackOptions } from '../workers/local/stack-folder.js';
@@ -59,6 +60,12 @@ export function workerOptions({ name, gpus, simGpus, devices, metrics }: HostOpt
     hosts: { worker: name ?? hostname(), gpus, simGpus: simGpus ?? SIM_GPUS, devicesFile: devices },
     metricsAddress: metrics,
   };
+}
+
+/** A study's name as it is, or a results folder as an absolute path. */
+export function seedSource(text: string): string {
+  const isName = studyName.safeParse(text).success && !existsSync(join(text, 'summary.json'));
+  return isName ? text : resolve(text);
 }
 
 function validName(text: string): string {

@@ -15,6 +15,11 @@ export function plainLines(text: string): string {
   return text.split(/\r?\n/).map(plain).join('\n');
 }
 
+/** Like `plain`, for text in which every character matters. */
+export function spelledOut(text: string): string {
+  return text.replace(CONTROL, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
 /** Three significant digits, and all of a whole part. */
 export function figure(value: number): string {
   const rounded = Math.abs(value) >= 100 ? Math.round(value) : significant(value, 3);

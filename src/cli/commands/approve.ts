@@ -1,0 +1,43 @@
+import { createInterface } from 'node:readline/promises';
+import type { Command } from 'commander';
+import { baselineOf } from '../../engines/config.js';
+import { approve, isApproved } from '../../host/approval.js';
+import { renderApproval } from '../../report/approval.js';
+import type { Config } from '../../study/config.js';
+import { RedlineError } from '../../support/errors.js';
+import type { FoundStudy } from '../observe.js';
+import { operate } from '../operate.js';
+import { addExamples, addStudyArgument, type StoreOptions } from '../options.js';
+import { say } from '../say.js';
+
+export function define(command: Command): void {
+  addStudyArgument(command)
+    .option('--yes', 'do not ask on a terminal')
+    .action((name: string, options: StoreOptions & { yes?: boolean }) =>
+      operate(name, options, async (_, study) => {
+        const { spec } = study;
+        const configs = await unapprovedConfigs(study);
+        const shown = renderApproval(spec, [baselineOf(spec), ...configs]);
+        if (process.stdin.isTTY && !options.yes) await confirm(shown);
+        await approve(spec);
+        for (const config of configs) await approve(spec, config);
+        return `Approved for this account:\n${shown}`;
+      }),
+    );
+  addExamples(command, 'approve chat-8b');
+}
+
+/** The configs of running and queued trials that this account has not approved. */
+async function unapprovedConfigs({ spec, result }: FoundStudy): Promise<Config[]> {
+  const pending = [...(result?.trials.filter(({ outcome }) => outcome === null) ?? []), ...(result?.queued ?? [])];
+  const approved = await Promise.all(pending.map(({ config }) => isApproved(spec, config)));
+  return pending.filter((_, index) => !approved[index]).map(({ config }) => config);
+}
+
+async function confirm(shown: string): Promise<void> {
+  say(shown);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal.question('Let this run under your account? [y/N] ').catch(() => '');
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new RedlineError('nothing was approved');
+}
