@@ -68,7 +68,7 @@ export function seedSource(text: string): string {
   return isName ? text : resolve(text);
 }
 
-function validName(text: string): string {
+export function validName(text: string): string {
   const { error } = studyName.safeParse(text);
   if (error) throw new InvalidArgumentError(`A name must ${error.issues[0]?.message}.`);
   return text;

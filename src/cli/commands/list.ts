@@ -1,0 +1,99 @@
+import { readdir } from 'node:fs/promises';
+import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
+import type { Command } from 'commander';
+import { figure, moment, table } from '../../report/text.js';
+import { studyName } from '../../spec/schema.js';
+import type { StudyResult } from '../../study/result.js';
+import { messageOf } from '../../support/errors.js';
+import { nullIfMissing } from '../../system/chunks.js';
+import { SEARCH_ATTRIBUTES } from '../../workflows/visibility.js';
+import { printResult } from '../command.js';
+import { addExamples, addResultOptions, type StoreOptions } from '../options.js';
+import { say } from '../say.js';
+import { Session } from '../session.js';
+
+/** Null stands for what Temporal's list does not say. */
+interface Row {
+  name: string;
+  status: string;
+  paused: boolean;
+  engine: string | null;
+  trials: number | null;
+  request_rate_per_gpu: number | null;
+  started_at: string;
+}
+
+export function define(command: Command): void {
+  addResultOptions(command).action((options: StoreOptions) =>
+    Session.with(options.store, async (session) => {
+      const stored = await storedRows(session);
+      const joined = await session.join();
+      const listed = joined ? await session.call(workflowRows) : [];
+      // The local store knows more than Temporal's list, but a cluster's client holds only old copies.
+      const byName = new Map((session.isCluster ? [...stored, ...listed] : [...listed, ...stored]).map((row) => [row.name, row]));
+      const rows = [...byName.values()].sort((a, b) => a.started_at.localeCompare(b.started_at));
+      printResult(options, rows, () => render(rows));
+      if (!joined && rows.some(({ status }) => status === 'running')) {
+        say('No local stack is up. `redline up` resumes the running studies.');
+      }
+    }),
+  );
+  addExamples(command, 'list');
+}
+
+async function storedRows({ store, storeDir }: Session): Promise<Row[]> {
+  const names = (await readdir(storeDir).catch(nullIfMissing)) ?? [];
+  const rows: Row[] = [];
+  for (const name of names.filter((entry) => studyName.safeParse(entry).success)) {
+    const result = await store.read(name).catch((error: unknown) => say(`Skipping ${name}: ${messageOf(error)}`));
+    if (result) rows.push(storedRow(result));
+  }
+  return rows;
+}
+
+function storedRow({ name, status, paused, study, trials, best, started_at }: StudyResult): Row {
+  return {
+    name,
+    status,
+    paused,
+    engine: study.spec.engine.kind,
+    trials: trials.length,
+    request_rate_per_gpu: best?.request_rate_per_gpu ?? null,
+    started_at,
+  };
+}
+
+/** Every run, oldest first, so that a study's latest comes last. */
+async function workflowRows(client: Client): Promise<Row[]> {
+  const runs: WorkflowExecutionInfo[] = [];
+  const query = "WorkflowType = 'study' AND ExecutionStatus != 'ContinuedAsNew'";
+  for await (const run of client.workflow.list({ query })) runs.push(run);
+  return runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map(workflowRow);
+}
+
+function workflowRow({ workflowId, status, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): Row {
+  const own = attributes.get(SEARCH_ATTRIBUTES.status);
+  const statuses: Record<string, string> = { RUNNING: 'running', COMPLETED: own ?? 'completed', CANCELLED: 'canceled' };
+  return {
+    name: workflowId,
+    status: statuses[status.name] ?? 'failed',
+    paused: own === 'paused',
+    engine: attributes.get(SEARCH_ATTRIBUTES.engine) ?? null,
+    trials: null,
+    request_rate_per_gpu: attributes.get(SEARCH_ATTRIBUTES.bestRate) || null,
+    started_at: startTime.toISOString(),
+  };
+}
+
+function render(rows: Row[]): string {
+  if (rows.length === 0) return 'No studies.';
+  const cells = rows.map((row) => [
+    row.name,
+    row.paused && row.status === 'running' ? 'paused' : row.status,
+    row.engine === 'sim' ? 'simulated' : (row.engine ?? '-'),
+    String(row.trials ?? '-'),
+    row.request_rate_per_gpu === null ? '-' : figure(row.request_rate_per_gpu),
+    moment(row.started_at),
+  ]);
+  return table([['study', 'status', 'engine', 'trials', 'best req/s/GPU', 'started'], ...cells]).join('\n');
+}

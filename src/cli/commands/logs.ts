@@ -1,0 +1,94 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { StringDecoder } from 'node:string_decoder';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { WorkflowFailedError } from '@temporalio/client';
+import type { Command } from 'commander';
+import { plainLines } from '../../report/text.js';
+import type { Trial } from '../../study/trial.js';
+import { InputError, RedlineError } from '../../support/errors.js';
+import { type Chunk, chunkBytes, readChunk } from '../../system/chunks.js';
+import type { TrialFileRequest } from '../../workflows/messages.js';
+import { storedTrialFolder, WORKFLOW_QUEUE } from '../../workflows/names.js';
+import { wholeNumber } from '../command.js';
+import { explain } from '../follow.js';
+import { findStudy, type FoundStudy } from '../observe.js';
+import { addExamples, addStoreOption, type StoreOptions, validName } from '../options.js';
+import { Session } from '../session.js';
+
+const LOG_NAME = 'engine.log';
+const FOLLOW_EVERY_MS = 2000;
+const READ_TIMEOUT_MS = 30_000;
+
+type Options = StoreOptions & { trial?: number; follow?: boolean };
+
+export function define(command: Command): void {
+  addStoreOption(command.argument('<study>', "the study's name", validName))
+    .option('--trial <id>', 'the trial (default: the last that was launched)', wholeNumber)
+    .option('-f, --follow', 'keep printing until the trial ends')
+    .action((name: string, options: Options) =>
+      Session.with(options.store, (session) => printLog(session, name, options)),
+    );
+  addExamples(command, 'logs chat-8b --trial 3 --follow');
+}
+
+async function printLog(session: Session, name: string, options: Options): Promise<void> {
+  const decoder = new StringDecoder();
+  let id = options.trial;
+  let offset = 0;
+  for (;;) {
+    const study = await findStudy(session, name);
+    const trial = chooseTrial(study, id);
+    id = trial?.id;
+    let chunk: Chunk | null = null;
+    while (trial && (chunk = await readLog(session, { study: name, trial, name: LOG_NAME, offset }))) {
+      const text = decoder.write(chunkBytes(chunk));
+      // A file or a pipe gets the log as it is.
+      process.stdout.write(process.stdout.isTTY ? plainLines(text) : text);
+      offset = chunk.next_offset;
+      if (!chunk.more) break;
+    }
+    if (!options.follow || !study.open || trial?.outcome || !process.stdout.writable) {
+      if (!chunk && offset === 0) throw noLog(name, trial);
+      return;
+    }
+    await sleep(FOLLOW_EVERY_MS);
+  }
+}
+
+function chooseTrial({ spec, result }: FoundStudy, id: number | undefined): Trial | undefined {
+  const trials = result?.trials ?? [];
+  if (id === undefined) return trials.findLast(({ hosts, origin }) => hosts.length > 0 && origin === null);
+  const trial = trials.find((candidate) => candidate.id === id);
+  if (!trial) throw new InputError([{ message: `${spec.name} has no trial ${id}` }]);
+  return trial;
+}
+
+async function readLog(session: Session, request: TrialFileRequest): Promise<Chunk | null> {
+  const { study, trial, name, offset } = request;
+  if (!(await session.join())) {
+    return readChunk(join(session.storeDir, storedTrialFolder(study, trial.id), name), offset);
+  }
+  const { id, started_at, hosts } = trial;
+  try {
+    return await session.call(
+      (client) =>
+        client.workflow.execute('readTrialFile', {
+          workflowId: `${study}/read-${randomUUID()}`,
+          taskQueue: WORKFLOW_QUEUE,
+          workflowExecutionTimeout: READ_TIMEOUT_MS,
+          args: [{ ...request, trial: { id, started_at, hosts } }],
+        }) as Promise<Chunk | null>,
+      READ_TIMEOUT_MS,
+    );
+  } catch (error) {
+    throw error instanceof WorkflowFailedError ? explain(study, error) : error;
+  }
+}
+
+function noLog(name: string, trial: Trial | undefined): RedlineError {
+  if (!trial) return new RedlineError(`${name} has launched no engine`);
+  const { origin, id } = trial;
+  const hint = origin ? `It was reused: see \`redline logs ${origin.study} --trial ${origin.trial}\`.` : undefined;
+  return new RedlineError(`found no log of trial ${id} of ${name}`, hint);
+}
