@@ -2,6 +2,8 @@ import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import type { EngineAdapter, EngineSnapshot } from '../../engines/adapter.js';
 import { parseMetrics } from '../../engines/prometheus.js';
+import { authorization } from '../../load/http.js';
+import type { Target } from '../../load/target.js';
 import { messageOf } from '../../support/errors.js';
 
 /** An HTTP answer, or why there was none. `refused`: nothing listens on the port. */
@@ -32,7 +34,7 @@ export class EngineApi {
   }
 
   /** The smallest real request. Health checks read a flag, and stay green when the engine hangs. */
-  async complete(model: string, timeoutMs: number, signal: AbortSignal): Promise<Reply> {
+  async complete({ model, extraFields }: Target, timeoutMs: number, signal: AbortSignal): Promise<Reply> {
     const body = {
       model,
       prompt: [11, 12, 13],
@@ -40,6 +42,7 @@ export class EngineApi {
       temperature: 0,
       ignore_eos: true,
       stream: true,
+      ...extraFields,
     };
     const reply = await this.call('/v1/completions', JSON.stringify(body), timeoutMs, signal);
     const isCompletion = /"choices"/.test(reply.body) && !/"error"\s*:\s*[{"]/.test(reply.body);
@@ -74,7 +77,7 @@ export class EngineApi {
   private send(path: string, body: string | null, signal: AbortSignal): Promise<IncomingMessage> {
     const headers = {
       ...(body !== null && { 'content-type': 'application/json' }),
-      ...(this.apiKey !== null && { authorization: `Bearer ${this.apiKey}` }),
+      ...authorization(this.apiKey),
     };
     return new Promise((resolve, reject) => {
       // A connection of its own each time, so that a refusal tells that the engine is gone.

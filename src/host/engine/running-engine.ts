@@ -12,13 +12,11 @@ import type { Site } from '../site.js';
 import { engineLoad } from './load-meter.js';
 import { ProcessGroup } from './process-group.js';
 import { type Ready, startUp } from './start-up.js';
-import { awaitCompletion, awaitIdle, Symptom, watching } from './vitals.js';
+import { awaitIdle, Symptom, watching } from './vitals.js';
 
 const HANG_MS = 60_000;
 /** An engine that is slow by nature, as on a CPU, hangs only after this many of its usual waits. */
 const HANG_IN_TTFTS = 20;
-/** How many times as long as a hang an engine may go on with requests that were closed. */
-const DRAIN_PATIENCE = 10;
 
 export interface LaunchOptions {
   study: Study;
@@ -126,8 +124,7 @@ export class RunningEngine {
     const { group, hangMs } = this;
     const alive = AbortSignal.any([signal, group.died]);
     try {
-      await awaitCompletion(group.api, this.ready.target.model, { hangMs }, alive);
-      this.idle = await awaitIdle(group.api, hangMs * DRAIN_PATIENCE, alive);
+      this.idle = await awaitIdle(group.api, this.ready.target, hangMs, alive);
       return null;
     } catch (error) {
       signal.throwIfAborted();

@@ -50,14 +50,14 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
       keepAlive: adapterFor(study.spec.engine.kind).keepAlive,
       vocabSize: study.model?.vocab_size ?? null,
     });
-    await awaitCompletion(group.api, target.model, { hangMs, loading: !wasHealthy }, alive);
+    await awaitCompletion(group.api, target, { hangMs, loading: !wasHealthy }, alive);
     wasHealthy = true;
     group.forgetCauses();
     const pace = await watching(
       { api: group.api, hangMs, onSymptom: (symptom) => group.condemn(symptom) },
       () => warmUp(target, study.trace.windows[0]!, alive),
     );
-    return { target, pace, idle: await awaitIdle(group.api, hangMs, alive) };
+    return { target, pace, idle: await awaitIdle(group.api, target, hangMs, alive) };
   } catch (error) {
     signal.throwIfAborted();
     const event = `the engine completes no request (${messageOf(error)})`;

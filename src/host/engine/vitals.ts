@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EngineSnapshot } from '../../engines/adapter.js';
+import type { Target } from '../../load/target.js';
 import type { FailureKind } from '../../study/trial.js';
 import { describeReply, type EngineApi } from './engine-api.js';
 
@@ -11,6 +12,10 @@ const SLOW_POLL_MS = 500;
 const ERROR_PATIENCE_MS = 2000;
 /** Gauges that stay still for this long, on an engine that completes requests, are out of date. */
 const STALE_GAUGES_MS = 5000;
+/** After this long without a change, a request tells more than the gauges do. */
+const QUICK_LOOK_MS = 500;
+/** How many times as long as a hang an engine may go on with requests that were closed. */
+const DRAIN_PATIENCE = 10;
 
 /** What was seen of a failure. The engine's exit or its log may name it better. */
 export class Symptom extends Error {
@@ -41,13 +46,13 @@ export async function awaitHealth(api: EngineApi, signal: AbortSignal): Promise<
 /** Waits for one real completion. While `loading`, 503 means not yet. */
 export async function awaitCompletion(
   api: EngineApi,
-  model: string,
+  target: Target,
   { hangMs, loading = false }: { hangMs: number; loading?: boolean },
   signal: AbortSignal,
 ): Promise<void> {
   let failingSince: number | undefined;
   for (;;) {
-    const reply = await api.complete(model, hangMs, signal);
+    const reply = await api.complete(target, hangMs, signal);
     if (reply.status === 200) return;
     if (reply.status === 'refused') throw gone();
     if (reply.status === 'timeout') {
@@ -61,22 +66,39 @@ export async function awaitCompletion(
   }
 }
 
-/** Waits until the metrics show no request, and gives that reading. With no metrics there is nothing to wait for. */
+/**
+ * Waits until the engine has dropped or finished every request and completes a new one, and gives its metrics then.
+ * An engine that works off closed requests is waited for; one that stands still hangs.
+ */
 export async function awaitIdle(
   api: EngineApi,
-  limitMs: number,
+  target: Target,
+  hangMs: number,
   signal: AbortSignal,
 ): Promise<EngineSnapshot | null> {
-  const start = performance.now();
+  const drained = await awaitDrained(api, hangMs, QUICK_LOOK_MS, signal);
+  // This also refreshes gauges, which some engines update only when they take a step.
+  await awaitCompletion(api, target, { hangMs }, signal);
+  return drained && awaitDrained(api, hangMs, STALE_GAUGES_MS, signal);
+}
+
+/** The first reading that shows no request, or that has not changed for `stillMs`. Null with no metrics. */
+async function awaitDrained(
+  api: EngineApi,
+  hangMs: number,
+  stillMs: number,
+  signal: AbortSignal,
+): Promise<EngineSnapshot | null> {
+  const [start, limitMs] = [performance.now(), hangMs * DRAIN_PATIENCE];
   const stillness = new Stillness();
   for (;;) {
     const { snapshot } = await api.metrics(signal);
-    if (!snapshot || !isBusy(snapshot)) return snapshot;
-    if (stillness.after(JSON.stringify(snapshot)) > STALE_GAUGES_MS) return snapshot;
+    if (!snapshot || !isBusy(snapshot) || stillness.after(JSON.stringify(snapshot)) > stillMs)
+      return snapshot;
     if (performance.now() - start > limitMs) {
       throw new Symptom(
         'hang',
-        `the engine still has requests ${seconds(limitMs)} after redline's last was closed`,
+        `the engine still has requests ${seconds(limitMs)} after the last was closed`,
       );
     }
     await sleep(POLL_MS, undefined, { signal });
