@@ -5,7 +5,7 @@ import type { History, Study } from '../study/study.js';
 import { significant } from '../support/numbers.js';
 import { doubtsAboutScore, doubtsAboutStudy } from './doubts.js';
 import { gainInterval, scoreInterval } from './noise.js';
-import { type Candidate, isScored, leaderOf, perGpu, reported, standingsOf } from './standings.js';
+import { type Candidate, leaderOf, perGpu, reported, standingsOf } from './standings.js';
 
 type Gain = NonNullable<Answer['gain']>;
 
@@ -41,11 +41,7 @@ export function answer(history: History): Answer {
 
 function gainOf(study: Study, leader: Candidate, baseline: Candidate): Gain {
   if (leader === baseline) return { ratio: 1, interval: [1, 1], within_noise: false };
-  // Like with like: a confirmation saw another sample than the search did.
-  const bothConfirmed = isScored(leader.confirmation) && isScored(baseline.confirmation);
-  const [best, base] = bothConfirmed
-    ? [reported(leader), reported(baseline)]
-    : [leader.trial, baseline.trial];
+  const [best, base] = [reported(leader), reported(baseline)];
   const interval = gainInterval(study, best, base);
   return { ratio: significant(perGpu(best) / perGpu(base)), interval, within_noise: interval[0] <= 1 };
 }

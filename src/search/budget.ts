@@ -35,10 +35,13 @@ export function timeSpent({ study, trials, budget, elapsed_s }: History, plan: T
     : null;
 }
 
-/** A search from scratch takes about twice the probes of a race or a confirmation. */
+/** Races and confirmations take about two probes, so only that much of the baseline's long search counts. */
 function expectedSeconds(trials: Trial[]): number {
   const seconds = trials
     .filter((trial) => !isInFlight(trial) && trial.probes.length > 0)
-    .map((trial) => trial.gpu_seconds / trial.gpus / (trial.purpose === 'baseline' ? 2 : 1));
+    .map(({ gpu_seconds, gpus, purpose, probes }) => {
+      const extra = purpose === 'baseline' ? probes.slice(2) : [];
+      return gpu_seconds / gpus - sum(extra.map((probe) => probe.elapsed_s));
+    });
   return seconds.length > 0 ? mean(seconds) : 0;
 }
