@@ -3,7 +3,8 @@ import fc from 'fast-check';
 import { BodyWriter, tokenRange } from '../../src/load/prompts.js';
 
 const writerFor = (vocabSize, blockTokens) => new BodyWriter({ model: 'a "b" é', vocabSize }, blockTokens);
-const bodyOf = (writer, plan) => JSON.parse(writer.write({ outputTokens: 7, family: 0, blocks: [], ...plan }));
+const bodyOf = (writer, plan) =>
+  JSON.parse(writer.write({ outputTokens: 7, family: 0, blocks: [], ...plan }));
 
 test('a body forces its lengths and states its sampling', () => {
   expect(bodyOf(writerFor(null, 16), { inputTokens: 1 })).toMatchObject({

@@ -15,7 +15,9 @@ async function handle(request, response) {
   if (request.url === '/v1/models' && models) return response.end(JSON.stringify({ data: models }));
   if (request.url !== '/v1/completions') return response.writeHead(404).end('Not Found');
   if (apiKey && request.headers.authorization !== `Bearer ${apiKey}`) {
-    return response.writeHead(401).end(JSON.stringify({ error: `Bad key: ${request.headers.authorization}` }));
+    return response
+      .writeHead(401)
+      .end(JSON.stringify({ error: `Bad key: ${request.headers.authorization}` }));
   }
   if (fault === 'reset_reused' && usedSockets.has(request.socket)) return request.socket.resetAndDestroy();
   usedSockets.add(request.socket);

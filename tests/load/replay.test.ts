@@ -20,7 +20,11 @@ function run(server, path, { seconds = 1, early_stop = 'never', rowsPath = null,
 }
 
 const median = (values) => quantile(Float64Array.from(values).sort(), 0.5);
-const rowsAt = (path) => readFileSync(path, 'utf8').trim().split('\n').map((line) => JSON.parse(line));
+const rowsAt = (path) =>
+  readFileSync(path, 'utf8')
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 const allClosed = (server) => eventually(async () => (await server.seen()).every(({ open }) => !open));
 
 test("TTFT is within 3 ms, and TPOT within 1%, of the server's own record", async () => {
@@ -51,16 +55,23 @@ test("the server sees exact lengths and the trace's prefix reuse, salted anew fo
   const tally = await run(server, trace, { rowsPath });
   await run(server, trace);
 
-  const bodies = (await server.seen()).map(({ body }) => body).sort((a, b) => a.prompt.length - b.prompt.length);
+  const bodies = (await server.seen())
+    .map(({ body }) => body)
+    .sort((a, b) => a.prompt.length - b.prompt.length);
   const [first, firstAgain, second, , long] = bodies;
   for (const [index, body] of [first, second, long].entries()) {
-    expect([body.prompt.length, body.max_tokens]).toEqual([lines[index].input_length, lines[index].output_length]);
+    expect([body.prompt.length, body.max_tokens]).toEqual([
+      lines[index].input_length,
+      lines[index].output_length,
+    ]);
   }
   expect(second.prompt.slice(0, 1024)).toEqual(first.prompt.slice(0, 1024));
   expect(second.prompt.slice(1024, 1028)).not.toEqual(first.prompt.slice(1024, 1028));
   expect(firstAgain.prompt.slice(0, 4)).not.toEqual(first.prompt.slice(0, 4));
   expect(tally).toMatchObject({ passed: 3, input_tokens: 102_600, output_tokens: 13, estimated: 0 });
-  expect(rowsAt(rowsPath)).toMatchObject([3, 1, 9].map((output_tokens) => ({ output_tokens, finished: true })));
+  expect(rowsAt(rowsPath)).toMatchObject(
+    [3, 1, 9].map((output_tokens) => ({ output_tokens, finished: true })),
+  );
 });
 
 test('sends do not wait for replies, and a cut drain closes every socket', async () => {
@@ -80,13 +91,19 @@ test.each([
 ])('the fault %s is a miss, and stops a hopeless probe', async (fault, message) => {
   const server = await startServer({ fault });
   const tally = await run(server, traceFile(40, 997), { seconds: 40, early_stop: 'hopeless' });
-  expect(tally).toMatchObject({ ended: 'stopped_early', errors: [{ message: expect.stringContaining(message) }] });
+  expect(tally).toMatchObject({
+    ended: 'stopped_early',
+    errors: [{ message: expect.stringContaining(message) }],
+  });
   expect(judge(tally, slo).verdict).toBe('fail');
 });
 
 test('a reset on a reused socket is retried once', async () => {
   const rowsPath = join(scratchFolder(), 'rows.jsonl');
-  const tally = await run(await startServer({ fault: 'reset_reused' }), traceFile(6, 303), { seconds: 2, rowsPath });
+  const tally = await run(await startServer({ fault: 'reset_reused' }), traceFile(6, 303), {
+    seconds: 2,
+    rowsPath,
+  });
   expect(tally.passed).toBe(6);
   expect(rowsAt(rowsPath).some((row) => row.retried)).toBe(true);
 });
@@ -99,11 +116,17 @@ test.each([2, 4])('a server that dies after %i of 5 requests voids the probe', a
 test('engineDied ends the replay with its tally, and signal rejects it', async () => {
   const [server, trace] = [await startServer({ ttftMs: 600_000 }), traceFile(100, 997)];
   const [died, stop] = [new AbortController(), new AbortController()];
-  const tally = await run(server, trace, { seconds: 100, engineDied: died.signal, onProgress: () => died.abort() });
+  const tally = await run(server, trace, {
+    seconds: 100,
+    engineDied: died.signal,
+    onProgress: () => died.abort(),
+  });
   expect(tally).toMatchObject({ ended: 'engine_died', requests: 100 });
 
   const onProgress = ({ sent }) => sent > 1 && stop.abort(new Error('enough'));
-  await expect(run(server, trace, { seconds: 100, signal: stop.signal, onProgress })).rejects.toThrow('enough');
+  await expect(run(server, trace, { seconds: 100, signal: stop.signal, onProgress })).rejects.toThrow(
+    'enough',
+  );
   await allClosed(server);
 });
 

@@ -6,14 +6,18 @@ import { newRecord } from '../../src/slo/referee.js';
 import { dataFile, describeWithData } from '../support/files.js';
 
 const event = (data) => `data: ${JSON.stringify(data)}\n\n`;
-const text = (text, finish_reason = null, usage = null) => event({ choices: [{ text, finish_reason }], usage });
+const text = (text, finish_reason = null, usage = null) =>
+  event({ choices: [{ text, finish_reason }], usage });
 const delta = (delta, finish_reason = null) => event({ choices: [{ delta, finish_reason }] });
 const count = (completion_tokens) => ({ prompt_tokens: 8, completion_tokens });
 const usage = (tokens) => event({ choices: [], usage: count(tokens) });
 const DONE = 'data: [DONE]\n\n';
 
 /** Feeds piece k at 10 × k ms. */
-function read(pieces, { outputTokens = 3, packing = { tokens: 0, events: 0 }, end = true, stepMs = 10 } = {}) {
+function read(
+  pieces,
+  { outputTokens = 3, packing = { tokens: 0, events: 0 }, end = true, stepMs = 10 } = {},
+) {
   const record = newRecord({ dueMs: 0, inputTokens: 8, outputTokens, judged: true, family: 0, blocks: [] });
   const reply = new Reply(record, packing, (error) => (record.error = error));
   pieces.forEach((piece, index) => reply.feed(piece, stepMs * index));
@@ -23,17 +27,53 @@ function read(pieces, { outputTokens = 3, packing = { tokens: 0, events: 0 }, en
 
 test.each([
   ['plain tokens', [text('a'), text('b'), text('c', 'length'), usage(3), DONE], 0, 20],
-  ['a role-only event', [delta({ role: 'assistant', content: '' }), delta({ content: 'abc' }, 'length'), usage(3)], 10, 10],
-  ['reasoning', [delta({ reasoning: 'a' }), delta({ reasoning_content: 'b' }), delta({ tool_calls: [{}] }, 'length'), usage(3)], 0, 20],
+  [
+    'a role-only event',
+    [delta({ role: 'assistant', content: '' }), delta({ content: 'abc' }, 'length'), usage(3)],
+    10,
+    10,
+  ],
+  [
+    'reasoning',
+    [
+      delta({ reasoning: 'a' }),
+      delta({ reasoning_content: 'b' }),
+      delta({ tool_calls: [{}] }, 'length'),
+      usage(3),
+    ],
+    0,
+    20,
+  ],
   ['several tokens in an event', [text('a'), text('bc', 'length'), usage(3)], 0, 10],
-  ['a finish event after the last token', [text('a'), text('b'), text('c'), text('', 'length', count(3))], 0, 20],
+  [
+    'a finish event after the last token',
+    [text('a'), text('b'), text('c'), text('', 'length', count(3))],
+    0,
+    20,
+  ],
   ['tokens with no text', [text(''), text('b'), text('', 'length'), usage(3)], 0, 20],
-  ['an empty event that is no token', [text(''), text('a'), text('b'), text('c', 'length'), usage(3)], 10, 30],
-  ['running counts', [text('', null, count(0)), text('', null, count(2)), text('', 'length', count(3)), usage(3)], 10, 20],
+  [
+    'an empty event that is no token',
+    [text(''), text('a'), text('b'), text('c', 'length'), usage(3)],
+    10,
+    30,
+  ],
+  [
+    'running counts',
+    [text('', null, count(0)), text('', null, count(2)), text('', 'length', count(3)), usage(3)],
+    10,
+    20,
+  ],
   ['tokens held back to the end', [': wait\n\n', text('', 'length', count(3))], 10, 10],
   ['no usage', [text('a'), text('bc'), text('', 'length'), DONE], 0, 20],
 ])('times %s', (_, pieces, firstTokenMs, lastTokenMs) => {
-  expect(read(pieces)).toMatchObject({ firstTokenMs, lastTokenMs, outputTokens: 3, finished: true, error: null });
+  expect(read(pieces)).toMatchObject({
+    firstTokenMs,
+    lastTokenMs,
+    outputTokens: 3,
+    finished: true,
+    error: null,
+  });
 });
 
 test('a short reply keeps its real length', () => {
@@ -67,7 +107,14 @@ test('an open reply counts tokens, not events', () => {
 });
 
 test('any split and any line ending give the same record', () => {
-  const stream = [': ping\n\n', text('é\n'), text('語').replace('data: ', 'data:'), text('🙂', 'length'), usage(3), DONE];
+  const stream = [
+    ': ping\n\n',
+    text('é\n'),
+    text('語').replace('data: ', 'data:'),
+    text('🙂', 'length'),
+    usage(3),
+    DONE,
+  ];
   const whole = read(stream, { stepMs: 0 });
   expect(whole).toMatchObject({ outputTokens: 3, promptTokens: 8, error: null });
   fc.assert(

@@ -31,7 +31,9 @@ describe('discoverTarget', () => {
 
   test('names a bad URL and an unreachable one', async () => {
     await expect(discoverTarget('localhost:8000', known)).rejects.toThrow(InputError);
-    await expect(discoverTarget(`http://127.0.0.1:${await freePort()}`, known)).rejects.toThrow(/Cannot reach/);
+    await expect(discoverTarget(`http://127.0.0.1:${await freePort()}`, known)).rejects.toThrow(
+      /Cannot reach/,
+    );
   });
 });
 
@@ -54,6 +56,8 @@ describe('warmUp', () => {
 
   test('can be aborted', async () => {
     const { target } = await startServer({ ttftMs: 600_000 });
-    await expect(warmUp(target, traffic, AbortSignal.timeout(200))).rejects.toMatchObject({ name: 'TimeoutError' });
+    await expect(warmUp(target, traffic, AbortSignal.timeout(200))).rejects.toMatchObject({
+      name: 'TimeoutError',
+    });
   });
 });

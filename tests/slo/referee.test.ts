@@ -33,7 +33,11 @@ function play(slo, fate, options = {}) {
   return { ...tally, ...judge(tally, slo), clear: isClearFail(tally, slo) };
 }
 
-function advance(record, { lag = 0, ttft = 100, tpot = 10, error = null, endsAfter, hangsAfter, prompt = 10 }, nowMs) {
+function advance(
+  record,
+  { lag = 0, ttft = 100, tpot = 10, error = null, endsAfter, hangsAfter, prompt = 10 },
+  nowMs,
+) {
   const { dueMs, outputTokens } = record.plan;
   if (record.finished || nowMs < dueMs + lag) return;
   record.sentMs = dueMs + lag;
@@ -50,7 +54,12 @@ function advance(record, { lag = 0, ttft = 100, tpot = 10, error = null, endsAft
 describe('a request', () => {
   test('passes exactly at its limits', () => {
     const probe = play(BOTH, () => ({ ttft: 1000, tpot: 50 }));
-    expect(probe).toMatchObject({ verdict: 'pass', passed: 100, pressure: { ttft: 1, tpot: 1 }, request_rate: 1 });
+    expect(probe).toMatchObject({
+      verdict: 'pass',
+      passed: 100,
+      pressure: { ttft: 1, tpot: 1 },
+      request_rate: 1,
+    });
   });
 
   test.each([
@@ -72,7 +81,10 @@ describe('a request', () => {
   });
 
   test('is timed from its schedule', () => {
-    expect(play(BOTH, () => ({ lag: 300 }))).toMatchObject({ ttft_ms: { p50: 400 }, send_lag_ms: { p50: 300 } });
+    expect(play(BOTH, () => ({ lag: 300 }))).toMatchObject({
+      ttft_ms: { p50: 400 },
+      send_lag_ms: { p50: 300 },
+    });
   });
 
   test('of the lead-in is not judged', () => {
@@ -87,7 +99,11 @@ describe('a probe', () => {
   });
 
   test('with no requests is no pass', () => {
-    expect(play(BOTH, () => ({}), { count: 0 })).toMatchObject({ verdict: 'fail', pass_rate: 0, clear: false });
+    expect(play(BOTH, () => ({}), { count: 0 })).toMatchObject({
+      verdict: 'fail',
+      pass_rate: 0,
+      clear: false,
+    });
   });
 
   test('is void if the engine died', () => {
@@ -96,7 +112,9 @@ describe('a probe', () => {
   });
 
   test('groups errors that differ only in their figures', () => {
-    const probe = play(BOTH, (index) => ({ error: index < 70 ? `HTTP 400: ${index} tokens` : 'HTTP 500: 1 tokens' }));
+    const probe = play(BOTH, (index) => ({
+      error: index < 70 ? `HTTP 400: ${index} tokens` : 'HTTP 500: 1 tokens',
+    }));
     expect(probe.errors.map(({ count }) => count)).toEqual([70, 30]);
   });
 });
@@ -104,7 +122,13 @@ describe('a probe', () => {
 describe('early stop', () => {
   test('hopeless: requests in flight past their deadline have missed, and press on the limit', () => {
     const probe = play(BOTH, () => ({ ttft: Infinity }), { earlyStop: 'hopeless' });
-    expect(probe).toMatchObject({ verdict: 'fail', ended: 'stopped_early', missed: 6, requests: 100, clear: false });
+    expect(probe).toMatchObject({
+      verdict: 'fail',
+      ended: 'stopped_early',
+      missed: 6,
+      requests: 100,
+      clear: false,
+    });
     expect(probe.elapsed_s).toBeLessThan(6.5);
     expect(probe.pressure.ttft).toBeGreaterThan(6);
   });
