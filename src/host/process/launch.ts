@@ -70,7 +70,7 @@ function processesOf(id: string, group: number | undefined): number[] {
 }
 
 /** Empty if the process has just ended, or is not ours to read. */
-function procFile(pid: number, name: string): string {
+export function procFile(pid: number, name: string): string {
   try {
     return readFileSync(`/proc/${pid}/${name}`, 'latin1');
   } catch {
