@@ -1,9 +1,8 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { CPU_GPU_KIND, SIM_GPU_KIND } from '../../study/study.js';
+import { SIM_GPU } from '../../twin/gpus.js';
 import type { Devices } from './devices.js';
-
-const SIM_MEMORY_MIB = 81_920;
 
 const UNOBSERVED = { inUse: () => Promise.resolve(new Map<number, string>()), sampler: () => null };
 
@@ -28,7 +27,7 @@ export function simDevices(worker: string, dir: string, count: number): Devices 
       index,
       id: `${machine}-${index}`,
       kind: SIM_GPU_KIND,
-      memory_mib: SIM_MEMORY_MIB,
+      memory_mib: SIM_GPU.memoryMib,
       island: 0,
     })),
     lockFolder: join(dir, '.locks'),
