@@ -1,5 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApplicationFailure, CancelledFailure, TerminatedFailure, WorkflowFailedError } from '@temporalio/client';
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  TerminatedFailure,
+  WorkflowFailedError,
+} from '@temporalio/client';
 import type { Snapshot } from '../report/progress.js';
 import type { StudyResult } from '../study/result.js';
 import { InputError, messageOf, type Problem, RedlineError } from '../support/errors.js';
@@ -27,7 +32,8 @@ export async function follow(
       await session.hold();
       try {
         const run = await latestRun(session, name);
-        if (!run) throw new RedlineError(`Temporal no longer knows ${name}`, 'Run it again to go on from the store.');
+        if (!run)
+          throw new RedlineError(`Temporal no longer knows ${name}`, 'Run it again to go on from the store.');
         if (!run.open) {
           const result = await resultOf(session, name);
           view.show({ name, result, waitingFor: null, live: {} });
@@ -81,7 +87,10 @@ export function explain(name: string, failure: unknown): RedlineError {
   const hint = details.find((detail) => typeof detail === 'string');
   const isInput = cause instanceof ApplicationFailure && cause.type === 'InputError';
   if (!isInput) return new RedlineError(`${name}: ${messageOf(cause)}`, hint);
-  return new InputError(Array.isArray(details[0]) ? (details[0] as Problem[]) : [{ message: cause.message }], hint);
+  return new InputError(
+    Array.isArray(details[0]) ? (details[0] as Problem[]) : [{ message: cause.message }],
+    hint,
+  );
 }
 
 /** Looks through Temporal's wrappers, down to the failure that redline's own code raised. */

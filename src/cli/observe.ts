@@ -34,7 +34,10 @@ export async function latestRun(session: Session, name: string): Promise<{ open:
 /** What the workflow says of itself. Null if no worker answers. */
 export async function queryStudy(session: Session, name: string): Promise<StudyProgress | null> {
   try {
-    return await session.call((client) => client.workflow.getHandle(name).query(statusQuery), QUERY_TIMEOUT_MS);
+    return await session.call(
+      (client) => client.workflow.getHandle(name).query(statusQuery),
+      QUERY_TIMEOUT_MS,
+    );
   } catch (error) {
     if (isOutage(error)) return null;
     throw error;
@@ -57,11 +60,19 @@ export async function findStudy(session: Session, name: string): Promise<FoundSt
   if (progress && (open || progress.result)) return { ...progress, open };
   if (stored) {
     const idle = open ? NO_WORKER : '`redline run` or `redline up`';
-    return { spec: stored.study.spec, result: stored, waiting_for: stored.status === 'running' ? idle : null, open };
+    return {
+      spec: stored.study.spec,
+      result: stored,
+      waiting_for: stored.status === 'running' ? idle : null,
+      open,
+    };
   }
   if (run && !progress && open) throw new RedlineError(`${name} is waiting for ${NO_WORKER}`);
   const where = session.isCluster ? 'the cluster' : session.storeDir;
-  throw new InputError([{ message: `no study named ${name} in ${where}` }], '`redline list` shows the studies.');
+  throw new InputError(
+    [{ message: `no study named ${name} in ${where}` }],
+    '`redline list` shows the studies.',
+  );
 }
 
 /** A run that failed on its spec has no query to answer. */
@@ -89,7 +100,9 @@ export async function snapshotOf(session: Session, name: string, progress: Study
 async function liveDetail(client: Client, study: string, trial: Trial): Promise<LiveDetail | undefined> {
   const { raw } = await client.workflow.getHandle(trialWorkflowId(study, trial.id)).describe();
   return (raw.pendingActivities ?? [])
-    .map(({ heartbeatDetails }) => fromPayloadsAtIndex(defaultPayloadConverter, 0, heartbeatDetails?.payloads))
+    .map(({ heartbeatDetails }) =>
+      fromPayloadsAtIndex(defaultPayloadConverter, 0, heartbeatDetails?.payloads),
+    )
     .find(isLiveDetail);
 }
 

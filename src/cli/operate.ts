@@ -65,7 +65,8 @@ export async function send<Name extends CommandName>(
       COMMAND_TIMEOUT_MS,
     );
   } catch (error) {
-    if (error instanceof WorkflowUpdateFailedError) throw new InputError([{ message: messageOf(error.cause) }]);
+    if (error instanceof WorkflowUpdateFailedError)
+      throw new InputError([{ message: messageOf(error.cause) }]);
     throw error;
   }
 }
@@ -81,13 +82,19 @@ export async function awaitClose(session: Session, name: string): Promise<void> 
  * Approves the user's own changes to a trial's config, or to the baseline.
  * What they build on must be approved already: the user has not been shown it.
  */
-export async function approveChanges({ spec, result }: FoundStudy, from: number | undefined, set: Args): Promise<void> {
+export async function approveChanges(
+  { spec, result }: FoundStudy,
+  from: number | undefined,
+  set: Args,
+): Promise<void> {
   const base = result?.trials.find(({ id }) => id === from)?.config ?? baselineOf(spec);
   if (!(await isApproved(spec)) || !(await isApproved(spec, base))) return;
   try {
     await approve(spec, withKnobs(base, canonicalKnobs(spec.engine.kind, set)));
   } catch (error) {
-    throw error instanceof RedlineError ? error : new InputError([{ key: '--set', message: messageOf(error) }]);
+    throw error instanceof RedlineError
+      ? error
+      : new InputError([{ key: '--set', message: messageOf(error) }]);
   }
 }
 

@@ -1,4 +1,11 @@
-import { eventsOf, headline, liveText, renderProgress, type Snapshot, waitingText } from '../report/progress.js';
+import {
+  eventsOf,
+  headline,
+  liveText,
+  renderProgress,
+  type Snapshot,
+  waitingText,
+} from '../report/progress.js';
 import { plain } from '../report/text.js';
 
 export interface ProgressView {

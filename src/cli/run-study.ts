@@ -63,7 +63,9 @@ export async function runStudy(
     if (error instanceof InputError) throw new InputError(locate(error.problems), error.hint);
     if (!signal.aborted && !(error instanceof StackStopped)) throw error;
     const what = error instanceof StackStopped ? error.message : 'interrupted';
-    const next = goesOn ? 'The study goes on; the same command follows it again.' : 'The same command resumes it.';
+    const next = goesOn
+      ? 'The study goes on; the same command follows it again.'
+      : 'The same command resumes it.';
     say(`${spec.name}: ${what}. ${next}`);
     process.exitCode = EXIT.interrupted;
   }
@@ -72,7 +74,9 @@ export async function runStudy(
 async function attend(session: Session, spec: Spec, options: RunOptions): Promise<void> {
   const { name } = spec;
   const started = await start(session, spec, { fresh: options.fresh ?? false });
-  say(`${started ? 'Started' : 'Re-attached to'} ${name}.${session.uiUrl ? ` Temporal UI: ${session.uiUrl}` : ''}`);
+  say(
+    `${started ? 'Started' : 'Re-attached to'} ${name}.${session.uiUrl ? ` Temporal UI: ${session.uiUrl}` : ''}`,
+  );
 
   const detachAtMs = Date.now() + DETACH_PATIENCE_MS;
   const result = await follow(session, name, progressView(), (progress) => {
@@ -103,7 +107,10 @@ async function start(session: Session, spec: Spec, options: StudyOptions): Promi
 
 function refuseOtherSpec(running: Spec, wanted: Spec): void {
   // Seeds are imported once, at the start, so a later run need not name them again.
-  const differences = specDifferences(running, { ...wanted, seed_from: wanted.seed_from ?? running.seed_from });
+  const differences = specDifferences(running, {
+    ...wanted,
+    seed_from: wanted.seed_from ?? running.seed_from,
+  });
   if (differences.length === 0) return;
   const { name } = wanted;
   throw new InputError(

@@ -32,7 +32,11 @@ export class Session {
   }
 
   /** Runs `work`, then lets go of the stack, which stops unless something else holds it. */
-  static async with<T>(storeDir: string, work: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {
+  static async with<T>(
+    storeDir: string,
+    work: (session: Session) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
     const session = new Session(storeDir, signal);
     try {
       return await work(session);

@@ -8,6 +8,9 @@ import { wantsColor } from './progress-view.js';
 export function printSummary(result: StudyResult, store: Store, options: { json?: boolean }): void {
   const folder = store.folder(result.name);
   printResult(options, result, () =>
-    renderResult(result, { folder: existsSync(folder) ? folder : undefined, color: wantsColor(process.stdout) }),
+    renderResult(result, {
+      folder: existsSync(folder) ? folder : undefined,
+      color: wantsColor(process.stdout),
+    }),
   );
 }

@@ -25,7 +25,19 @@ test('a pipe gets each event once, as a plain line', () => {
     running([trial(1, { outcome: 'outraced', below: 5, probes: [probe()] })]),
   ];
   for (const step of steps) [step, step].forEach((snapshot) => view.show(snapshot));
-  expect(writes.join('')).toMatchInlineSnapshot();
+  expect(writes.join('')).toMatchInlineSnapshot(`
+   "chat: waiting for a host with 2 GPUs
+   trial 1: max-num-seqs=64 (a neighbour)
+   chat: running, 41 min in, up to about 84 min left, best 7.4 req/s/GPU (trial 2)
+   trial 1: launching
+   trial 1:   Loading weights 
+   trial 1: probe 1
+   trial 1:   sent 30 of 76, 25 passed, 1 missed, 42 s left
+   trial 1: probe 1: pass at 10 req/s, 75 of 76 requests passed
+   trial 1 ended: below 5 req/s/GPU
+   chat: running, 41 min in, up to about 2 h 10 min left, best 7.4 req/s/GPU (trial 2)
+   "
+  `);
 });
 
 test('a terminal gets a table that fits it and replaces the last one', () => {

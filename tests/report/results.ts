@@ -32,7 +32,14 @@ export function score(request_rate) {
 }
 
 export function trial(id, fields = {}) {
-  const plan = { purpose: 'search', reason: 'a neighbour', config: TUNED, gpus: 2, alone: false, measurements: [] };
+  const plan = {
+    purpose: 'search',
+    reason: 'a neighbour',
+    config: TUNED,
+    gpus: 2,
+    alone: false,
+    measurements: [],
+  };
   return { ...newTrial(id, plan, WHEN), phase: null, gpu_seconds: 1200, ...fields };
 }
 

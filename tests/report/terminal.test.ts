@@ -14,8 +14,42 @@ test('a summary gives the verdict, the figures, the reasons and the command', ()
     trial(4, { outcome: 'crashed', failure }),
     trial(5, { outcome: 'measured', score: score(12), origin: ORIGIN }),
   ];
-  const fields = { trials, stop_reason: 'no legal move is left', doubts: ['The best config was not confirmed.'] };
-  expect(renderResult(result(fields), { folder: '.redline/chat' })).toMatchInlineSnapshot();
+  const fields = {
+    trials,
+    stop_reason: 'no legal move is left',
+    doubts: ['The best config was not confirmed.'],
+  };
+  expect(renderResult(result(fields), { folder: '.redline/chat' })).toMatchInlineSnapshot(`
+   "PASS      chat holds its SLO at 14.8 req/s on 2 GPUs, 7.4 req/s/GPU
+             1.48x the baseline's 5 req/s/GPU (likely 1.30x to 1.70x)
+             acme/chat on vllm 0.11.0, NVIDIA H100; 5 trials in 41 min, 80 min of GPU time
+
+   SLO       95% of requests within TTFT 500 ms and TPOT 40 ms
+   Scores              trial  req/s  req/s/GPU           pass rate               requests  wait p95  TPOT p95
+             best      2      14.8   7.4 (6.66 to 8.14)  98.6% (92.9% to 99.7%)  76        431 ms    38.2 ms   unconfirmed
+             baseline  1      10     5 (4.5 to 5.5)      98.6% (92.9% to 99.7%)  76        431 ms    38.2 ms   unconfirmed
+
+   Change    max-num-seqs  unset -> 64
+   Why       The baseline is limited by decode_tpot:
+               31 requests missed the TPOT limit at 12 req/s
+             Trial 2 was tried because: a neighbour
+
+   Trials    #  GPUs  probes  result                   config
+             1  2     1       5 req/s/GPU              baseline
+             2  2     2       7.4 req/s/GPU            max-num-seqs=64
+             3  2     1       below 7.62 req/s/GPU     max-num-seqs=64
+             4  2     0       crashed (out_of_memory)  max-num-seqs=64
+                 the engine ran out of memory
+                 | CUDA OOM
+             5  2     0       6 req/s/GPU              max-num-seqs=64
+                 reused from trial 7 of earlier, measured 2026-02-01 08:00 UTC
+
+   Stopped   no legal move is left
+   Doubts    The best config was not confirmed.
+
+   Launch    vllm serve acme/chat --tensor-parallel-size 2 --max-num-seqs 64
+   Files     .redline/chat"
+  `);
 });
 
 test('a simulated result says so in its first line', () => {
@@ -36,7 +70,9 @@ test('a trial measured under other conditions shows no score', () => {
 });
 
 test('with no feasible config, the nearest miss and its cause are shown', () => {
-  const trials = [0.4, 0.9, 0.7].map((rate, index) => trial(index + 1, { outcome: 'infeasible', probes: [missed(rate)] }));
+  const trials = [0.4, 0.9, 0.7].map((rate, index) =>
+    trial(index + 1, { outcome: 'infeasible', probes: [missed(rate)] }),
+  );
   const text = renderResult(result({ ...NO_ANSWER, status: 'no_feasible_config', trials }));
   expect(firstLine(text)).toMatch(/^FAIL +chat found no config/);
   expect(text).toMatch(/nearest miss +2 .*90%/);

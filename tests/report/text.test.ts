@@ -3,7 +3,9 @@ import fc from 'fast-check';
 import { figure, percent, plain, spelledOut, timeSpan } from '../../src/report/text.js';
 
 test('no control character survives', () => {
-  const hostile = fc.string({ unit: fc.oneof(fc.constantFrom('\x1b', '[', ']', 'm', '\x07'), fc.string({ unit: 'binary-ascii' })) });
+  const hostile = fc.string({
+    unit: fc.oneof(fc.constantFrom('\x1b', '[', ']', 'm', '\x07'), fc.string({ unit: 'binary-ascii' })),
+  });
   fc.assert(
     fc.property(hostile, (text) => !/\p{Cc}/u.test(plain(text) + spelledOut(text))),
     { seed: 1 },

@@ -29,7 +29,10 @@ export function define(command: Command): void {
 
 /** The configs of running and queued trials that this account has not approved. */
 async function unapprovedConfigs({ spec, result }: FoundStudy): Promise<Config[]> {
-  const pending = [...(result?.trials.filter(({ outcome }) => outcome === null) ?? []), ...(result?.queued ?? [])];
+  const pending = [
+    ...(result?.trials.filter(({ outcome }) => outcome === null) ?? []),
+    ...(result?.queued ?? []),
+  ];
   const approved = await Promise.all(pending.map(({ config }) => isApproved(spec, config)));
   return pending.filter((_, index) => !approved[index]).map(({ config }) => config);
 }

@@ -30,7 +30,9 @@ export function define(command: Command): void {
       const joined = await session.join();
       const listed = joined ? await session.call(workflowRows) : [];
       // The local store knows more than Temporal's list, but a cluster's client holds only old copies.
-      const byName = new Map((session.isCluster ? [...stored, ...listed] : [...listed, ...stored]).map((row) => [row.name, row]));
+      const byName = new Map(
+        (session.isCluster ? [...stored, ...listed] : [...listed, ...stored]).map((row) => [row.name, row]),
+      );
       const rows = [...byName.values()].sort((a, b) => a.started_at.localeCompare(b.started_at));
       printResult(options, rows, () => render(rows));
       if (!joined && rows.some(({ status }) => status === 'running')) {
@@ -45,7 +47,9 @@ async function storedRows({ store, storeDir }: Session): Promise<Row[]> {
   const names = (await readdir(storeDir).catch(nullIfMissing)) ?? [];
   const rows: Row[] = [];
   for (const name of names.filter((entry) => studyName.safeParse(entry).success)) {
-    const result = await store.read(name).catch((error: unknown) => say(`Skipping ${name}: ${messageOf(error)}`));
+    const result = await store
+      .read(name)
+      .catch((error: unknown) => say(`Skipping ${name}: ${messageOf(error)}`));
     if (result) rows.push(storedRow(result));
   }
   return rows;
@@ -71,9 +75,18 @@ async function workflowRows(client: Client): Promise<Row[]> {
   return runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map(workflowRow);
 }
 
-function workflowRow({ workflowId, status, startTime, typedSearchAttributes: attributes }: WorkflowExecutionInfo): Row {
+function workflowRow({
+  workflowId,
+  status,
+  startTime,
+  typedSearchAttributes: attributes,
+}: WorkflowExecutionInfo): Row {
   const own = attributes.get(SEARCH_ATTRIBUTES.status);
-  const statuses: Record<string, string> = { RUNNING: 'running', COMPLETED: own ?? 'completed', CANCELLED: 'canceled' };
+  const statuses: Record<string, string> = {
+    RUNNING: 'running',
+    COMPLETED: own ?? 'completed',
+    CANCELLED: 'canceled',
+  };
   return {
     name: workflowId,
     status: statuses[status.name] ?? 'failed',

@@ -89,6 +89,8 @@ async function readLog(session: Session, request: TrialFileRequest): Promise<Chu
 function noLog(name: string, trial: Trial | undefined): RedlineError {
   if (!trial) return new RedlineError(`${name} has launched no engine`);
   const { origin, id } = trial;
-  const hint = origin ? `It was reused: see \`redline logs ${origin.study} --trial ${origin.trial}\`.` : undefined;
+  const hint = origin
+    ? `It was reused: see \`redline logs ${origin.study} --trial ${origin.trial}\`.`
+    : undefined;
   return new RedlineError(`found no log of trial ${id} of ${name}`, hint);
 }

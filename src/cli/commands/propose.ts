@@ -5,7 +5,11 @@ import { addFlagOption, approveChanges, operate, send } from '../operate.js';
 import { addExamples, addStudyArgument, type StoreOptions } from '../options.js';
 
 export function define(command: Command): void {
-  addStudyArgument(command).option('--from <trial>', "start from this trial's config, not the baseline", wholeNumber);
+  addStudyArgument(command).option(
+    '--from <trial>',
+    "start from this trial's config, not the baseline",
+    wholeNumber,
+  );
   addFlagOption(command).action((name: string, options: StoreOptions & { from?: number; set?: Args }) => {
     const { from, set } = options;
     if (!set) return command.error('error: give at least one --set FLAG=VALUE');

@@ -14,5 +14,9 @@ export function define(command: Command): void {
       return send(session, study, 'retry', { trial, set });
     }),
   );
-  addExamples(command, 'retry chat-8b', 'retry chat-8b --trial 1 --set max-num-seq=null --set max-num-seqs=64');
+  addExamples(
+    command,
+    'retry chat-8b',
+    'retry chat-8b --trial 1 --set max-num-seq=null --set max-num-seqs=64',
+  );
 }
