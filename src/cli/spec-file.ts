@@ -3,9 +3,11 @@ import { dirname, resolve } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { parseSpec, type ParseOptions } from '../spec/parse.js';
-import type { Spec } from '../spec/schema.js';
+import { specSchema, type Spec } from '../spec/schema.js';
 import { MAX_SPEC_CHARACTERS, sizeProblem } from '../spec/size.js';
 import { InputError, messageOf, type Problem } from '../support/errors.js';
+import { valueAt } from '../support/plain-data.js';
+import { describeTrace } from '../trace/describe.js';
 import { repeated } from './command.js';
 import { settleLiterals } from './spec-file/literals.js';
 import { withOverride } from './spec-file/overrides.js';
@@ -44,11 +46,25 @@ export async function loadSpec(path: string, options: SpecOptions = {}): Promise
     if (!(error instanceof InputError)) throw error;
     problems.push(...error.problems);
   }
-  throw new InputError(places.locate(problems));
+  throw new InputError(places.locate([...problems, ...(await traceProblems(data))]));
+}
+
+/** A spec that is refused never gets as far as its trace, whose problems belong in the same list. */
+async function traceProblems(data: unknown): Promise<Problem[]> {
+  const asWritten = specSchema.shape.trace.safeParse(valueAt(data, 'trace')).data;
+  const trace = asWritten ?? specSchema.shape.trace.safeParse({ path: valueAt(data, 'trace.path') }).data;
+  if (!trace) return [];
+  try {
+    await describeTrace(trace);
+    return [];
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return error.problems;
+  }
 }
 
 /** The file's data with the overrides applied, before the schema sees it. */
-export async function readSpecData(
+async function readSpecData(
   path: string,
   overrides: string[],
 ): Promise<{ data: unknown; places: Places; problems: Problem[] }> {
