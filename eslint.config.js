@@ -3,7 +3,7 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const PURE = ['support', 'spec', 'study', 'slo', 'workload', 'engines', 'twin', 'search', 'report'];
+const PURE = ['support', 'spec', 'study', 'slo', 'workload', 'engines', 'twin', 'search', 'fleet', 'report'];
 const IO = ['system', 'trace', 'load', 'host', 'sim', 'store', 'recipes'];
 const TEMPORAL = ['workflows', 'activities'];
 const ENTRY = ['workers', 'cli'];
@@ -31,6 +31,8 @@ export default defineConfig(
     languageOptions: { parserOptions: { projectService: true } },
     rules: { '@typescript-eslint/explicit-module-boundary-types': 'error' },
   },
+  // Temporal wants every activity to return a promise, also those with nothing to await.
+  { files: ['src/activities/**'], rules: { '@typescript-eslint/require-await': 'off' } },
   forbid(PURE, [...IO, ...TEMPORAL, ...ENTRY], ['^node:', '^@temporalio/']),
   forbid(IO, [...TEMPORAL, ...ENTRY], ['^@temporalio/']),
   forbid(['activities'], ENTRY),

@@ -74,6 +74,8 @@ export interface Failure {
   /** The few lines of the engine's log that show the cause. */
   log_lines: string[];
   role?: string;
+  /** The launch that failed had answered as healthy, so it crashed. */
+  was_healthy?: boolean;
 }
 
 export type Bottleneck = 'ttft_prefill' | 'decode_tpot' | 'admission' | 'kv_memory' | 'unknown';

@@ -22,3 +22,13 @@ export function poolWorkflowId(gpuKind: string): string {
 export function hostName(worker: string, gpuKind: string): string {
   return `${worker}.${/^[a-z]+$/.test(gpuKind) ? gpuKind : hash32(gpuKind).toString(36)}`;
 }
+
+/** Where the store keeps a trial's log, GPU samples and per-request rows. */
+export function storedTrialFolder(study: string, trial: number): string {
+  return `${study}/trials/${trial}`;
+}
+
+/** Where a host keeps them. The start time tells apart studies that have used one name. */
+export function hostTrialFolder(study: string, trial: { id: number; started_at: string }): string {
+  return `${study}/${trial.id}-${trial.started_at.replace(/\D/g, '')}`;
+}

@@ -1,0 +1,126 @@
+import { readdir } from 'node:fs/promises';
+import { Context } from '@temporalio/activity';
+import { isApproved } from '../host/approval.js';
+import { RunningEngine } from '../host/engine/running-engine.js';
+import type { GpuHost } from '../host/gpu-host.js';
+import { probeOnce, type ProbeOutcome } from '../host/probe-journal.js';
+import { Resolver } from '../host/resolver.js';
+import { judge } from '../slo/judge.js';
+import type { Slo, Spec } from '../spec/schema.js';
+import type { Config } from '../study/config.js';
+import type { Grant } from '../study/fleet.js';
+import type { Judgement, ProbePlan, Tally } from '../study/probe.js';
+import type { Study } from '../study/study.js';
+import type { Launch } from '../study/trial.js';
+import { RedlineError } from '../support/errors.js';
+import { inside, nullIfMissing, readChunk, type Chunk } from '../system/chunks.js';
+import { Holdings } from './holdings.js';
+import { showProgress } from './interceptor.js';
+
+const APPROVAL_POLL_MS = 500;
+
+export interface HostActivities {
+  resolve(spec: Spec): Promise<Study>;
+  awaitApproval(spec: Spec, config?: Config): Promise<void>;
+  /** Runs for as long as the lease lasts, and takes the lease's processes with it however it ends. */
+  holdLease(grant: Grant, folder: string): Promise<void>;
+  /** Returns the seconds for which the GPUs were held, once they are free. */
+  endLease(lease: string): Promise<number>;
+  /** Starts the sampler, which runs until the lease ends. */
+  sampleGpus(lease: string): Promise<void>;
+  /** Returns once the engine has completed real requests. */
+  launch(lease: string, study: Study, config: Config): Promise<Launch>;
+  probe(lease: string, plan: ProbePlan, number: number): Promise<ProbeOutcome>;
+  evaluateSlo(tally: Tally, slo: Slo): Promise<Judgement>;
+  listFiles(folder: string): Promise<string[]>;
+  readChunk(path: string, offset: number): Promise<Chunk | null>;
+}
+
+class NotApproved extends RedlineError {
+  override name = 'NotApproved';
+}
+
+export function hostActivities(host: GpuHost, options: { requireApproval: boolean }): HostActivities {
+  const holdings = new Holdings(host);
+  const resolver = new Resolver(host);
+
+  async function demandApproval(spec: Spec, config?: Config): Promise<void> {
+    if (options.requireApproval && !(await isApproved(spec, config)))
+      throw new NotApproved('not approved yet');
+  }
+
+  return {
+    async resolve(spec) {
+      await demandApproval(spec);
+      return resolver.resolve(spec, Context.current().cancellationSignal);
+    },
+
+    async awaitApproval(spec, config) {
+      while (!(await isApproved(spec, config))) await Context.current().sleep(APPROVAL_POLL_MS);
+    },
+
+    async holdLease(grant, folder) {
+      const { cancellationSignal } = Context.current();
+      await holdings.hold(grant, inside(host.dir, folder), cancellationSignal);
+      cancellationSignal.throwIfAborted();
+    },
+
+    endLease: (lease) => holdings.end(lease),
+
+    async sampleGpus(lease) {
+      const holding = await holdings.find(lease);
+      await (await holding.lease).startSampling();
+    },
+
+    async launch(lease, study, config) {
+      const context = Context.current();
+      await demandApproval(study.spec, config);
+      const holding = await holdings.find(lease);
+      const site = await holding.lease;
+      const signal = AbortSignal.any([context.cancellationSignal, holding.ended]);
+      await resolver.verify(study, signal);
+      holding.engine = await unlessEnded(
+        signal,
+        RunningEngine.launch({
+          study,
+          config,
+          placements: site.grant.placements,
+          host: host.name,
+          site,
+          signal,
+          onProgress: (line) => showProgress(context, { last_line: line }),
+        }),
+      );
+      return holding.engine.launch;
+    },
+
+    async probe(lease, plan, number) {
+      const context = Context.current();
+      const { engine, lease: site, ended } = await holdings.find(lease);
+      if (!engine) throw new RedlineError('no engine runs under this lease');
+      const signal = AbortSignal.any([context.cancellationSignal, ended]);
+      return probeOnce((await site).folder, plan, number, () =>
+        unlessEnded(
+          signal,
+          engine.probe(plan, number, { signal, onProgress: (now) => showProgress(context, now) }),
+        ),
+      );
+    },
+
+    evaluateSlo: async (tally, slo) => judge(tally, slo),
+
+    async listFiles(folder) {
+      const names = (await readdir(inside(host.dir, folder)).catch(nullIfMissing)) ?? [];
+      return names.filter((name) => !name.startsWith('.'));
+    },
+
+    readChunk: (path, offset) => readChunk(inside(host.dir, path), offset),
+  };
+}
+
+/** An engine that dies because its lease ended has not crashed. */
+function unlessEnded<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+  return work.finally(() => {
+    if (signal.aborted) throw new RedlineError('the lease ended');
+  });
+}

@@ -1,0 +1,134 @@
+import { isAbsolute } from 'node:path';
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { specDifferences } from '../spec/difference.js';
+import { studyName, type Spec } from '../spec/schema.js';
+import { readResult, type Store } from '../store/store.js';
+import { differingFields, fingerprintOf } from '../study/fingerprint.js';
+import { nameInUse } from '../study/name-in-use.js';
+import type { StudyResult, StudyState } from '../study/result.js';
+import { earlierBaselines, imported, nearMissNote, seedTrials } from '../study/reuse.js';
+import { mergeTrials, newState, resultOf, stateOf } from '../study/state.js';
+import type { Study } from '../study/study.js';
+import type { Trial } from '../study/trial.js';
+import { InputError } from '../support/errors.js';
+import { inside, readChunk, writeChunk, type Chunk } from '../system/chunks.js';
+
+export interface StoreActivities {
+  /** The stored study that a run of this spec goes on with. Refuses a spec that differs from it. */
+  loadStudy(spec: Spec): Promise<StudyState | null>;
+  /** Stores a new study, or gives the stored one if nothing under it has changed. */
+  openStudy(study: Study, now: string): Promise<StudyState>;
+  /** `update.trials` holds only the trials that changed. */
+  saveStudy(update: StudyState): Promise<void>;
+  /** An earlier measurement of this baseline; or the study that is making one; or the trial, now claimed. */
+  claimBaseline(
+    study: Study,
+    trial: Trial,
+  ): Promise<{ trial: Trial; note: string | null } | { measuring_in: string }>;
+  importTrials(study: Study, from: string): Promise<{ trials: Trial[]; note: string }>;
+  readChunk(path: string, offset: number): Promise<Chunk | null>;
+  writeChunk(path: string, chunk: Chunk): Promise<void>;
+}
+
+export function storeActivities(store: Store, client: Client): StoreActivities {
+  // The store has one owner, so taking turns here is all the locking that it needs.
+  let lastTurn: Promise<unknown> = Promise.resolve();
+  function inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const turn = lastTurn.then(work);
+    lastTurn = turn.catch(() => undefined);
+    return turn;
+  }
+
+  /** A study that has measured nothing is simply replaced by one that differs. */
+  async function unlessChanged(
+    name: string,
+    changes: (stored: StudyResult) => string[],
+  ): Promise<StudyState | null> {
+    const stored = await store.read(name);
+    if (!stored) return null;
+    const differences = changes(stored);
+    if (differences.length === 0) return stateOf(stored);
+    if (stored.trials.every(({ probes, origin }) => probes.length === 0 || origin)) return null;
+    throw nameInUse(name, differences);
+  }
+
+  async function merge(update: StudyState): Promise<void> {
+    const stored = await store.read(update.study.spec.name).catch(nullIfUnreadable);
+    await store.write(resultOf({ ...update, trials: mergeTrials(stored?.trials ?? [], update.trials) }));
+  }
+
+  async function importTrials(study: Study, from: string): Promise<{ trials: Trial[]; note: string }> {
+    const isName = studyName.safeParse(from).success;
+    const source = isAbsolute(from) ? await readResult(from) : isName ? await store.read(from) : null;
+    if (source) return seedTrials(source, study);
+    const message = `"${from}" is neither a study in ${store.dir} nor the absolute path of a results folder`;
+    throw new InputError([{ key: 'seed_from', message }]);
+  }
+
+  async function isRunning(name: string): Promise<boolean> {
+    try {
+      return (await client.workflow.getHandle(name).describe()).status.name === 'RUNNING';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  }
+
+  return {
+    loadStudy: (spec) => unlessChanged(spec.name, (stored) => specDifferences(stored.study.spec, spec)),
+
+    openStudy: (study, now) =>
+      inTurn(async () => {
+        const { name, seed_from } = study.spec;
+        const stored = await unlessChanged(name, (earlier) => changesUnder(earlier.study, study));
+        if (stored) return stored;
+        const state = newState(study, now);
+        if (seed_from) {
+          const { trials, note } = await importTrials(study, seed_from);
+          Object.assign(state, { trials, notes: [note] });
+        }
+        await store.write(resultOf(state));
+        return state;
+      }),
+
+    saveStudy: (update) => inTurn(() => merge(update)),
+
+    claimBaseline: (study, trial) =>
+      inTurn(async () => {
+        const results: StudyResult[] = [];
+        for (const name of await store.names()) {
+          const result = await store.read(name).catch(nullIfUnreadable);
+          if (result) results.push(result);
+        }
+        const earlier = earlierBaselines(results, study, trial);
+        const same = earlier.filter(({ differs }) => differs.length === 0);
+        const measured = same.find((found) => found.trial.outcome !== null);
+        if (measured)
+          return { trial: { ...imported(measured.trial, measured.source, study), id: trial.id }, note: null };
+        for (const { source } of same) if (await isRunning(source.name)) return { measuring_in: source.name };
+
+        const own = results.find(({ name }) => name === study.spec.name);
+        if (own) await merge({ ...own, trials: [trial] });
+        return { trial, note: nearMissNote(earlier) };
+      }),
+
+    importTrials,
+    readChunk: (path, offset) => readChunk(inside(store.dir, path), offset),
+    writeChunk: (path, chunk) => writeChunk(inside(store.dir, path), chunk),
+  };
+}
+
+/** The spec, or what it points to: the trace's content, the model, the engine's build. */
+function changesUnder(earlier: Study, study: Study): string[] {
+  const inSpec = specDifferences(earlier.spec, study.spec);
+  if (inSpec.length > 0) return inSpec;
+  const [before, after] = [fingerprintOf(earlier, earlier.baseline), fingerprintOf(study, earlier.baseline)];
+  return differingFields(before, after).map(
+    (field) => `${field}: ${before[field] ?? 'unknown'} -> ${after[field] ?? 'unknown'}`,
+  );
+}
+
+function nullIfUnreadable(error: unknown): null {
+  if (error instanceof InputError) return null;
+  throw error;
+}

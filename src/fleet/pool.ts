@@ -1,0 +1,61 @@
+import type { Grant, HostReport, LeaseRequest } from '../study/fleet.js';
+
+/** A host reports at least this often, and at once when something changes. */
+export const REPORT_INTERVAL_MS = 30_000;
+const HOST_SILENCE_MS = 3.5 * REPORT_INTERVAL_MS;
+/** A grant that its host has not reported by now was never taken: its trial is gone. */
+const UNTAKEN_GRANT_MS = 30_000;
+
+export interface PoolGrant extends Grant, Pick<LeaseRequest, 'holder' | 'alone'> {
+  granted_at: number;
+  /** Its host has reported it. */
+  taken: boolean;
+}
+
+/** All that the pool of one kind of GPU knows. */
+export interface Pool {
+  hosts: (HostReport & { reported_at: number })[];
+  /** Oldest first. `told` is the last reason for waiting that the holder was given. */
+  waiting: (LeaseRequest & { told?: string })[];
+  grants: PoolGrant[];
+}
+
+export function emptyPool(): Pool {
+  return { hosts: [], waiting: [], grants: [] };
+}
+
+/** Takes in a host's report; one with no GPUs withdraws it. Returns the grants that the host held and holds no longer. */
+export function recordReport(pool: Pool, report: HostReport, now: number): PoolGrant[] {
+  if (report.gpus.length === 0) return dropHost(pool, report.host);
+  const known = pool.hosts.findIndex(({ host }) => host === report.host);
+  pool.hosts[known < 0 ? pool.hosts.length : known] = { ...report, reported_at: now };
+  for (const grant of pool.grants) grant.taken ||= report.leases.includes(grant.id);
+  return revoke(pool, ({ id, host, taken }) => host === report.host && taken && !report.leases.includes(id));
+}
+
+/** Forgets a host until its next report. Returns the grants that it had. */
+export function dropHost(pool: Pool, name: string): PoolGrant[] {
+  pool.hosts = pool.hosts.filter(({ host }) => host !== name);
+  return revoke(pool, ({ host }) => host === name);
+}
+
+/** Drops silent hosts and grants that nobody took. Returns the grants that ended so. */
+export function expire(pool: Pool, now: number): PoolGrant[] {
+  const silent = pool.hosts.filter(({ reported_at }) => now - reported_at > HOST_SILENCE_MS);
+  return [
+    ...silent.flatMap(({ host }) => dropHost(pool, host)),
+    ...revoke(pool, ({ taken, granted_at }) => !taken && now - granted_at > UNTAKEN_GRANT_MS),
+  ];
+}
+
+/** Ends a lease, granted or still waiting. */
+export function release(pool: Pool, id: string): void {
+  pool.waiting = pool.waiting.filter((request) => request.id !== id);
+  revoke(pool, (grant) => grant.id === id);
+}
+
+function revoke(pool: Pool, ended: (grant: PoolGrant) => boolean): PoolGrant[] {
+  const revoked = pool.grants.filter(ended);
+  pool.grants = pool.grants.filter((grant) => !ended(grant));
+  return revoked;
+}

@@ -1,0 +1,109 @@
+import type { Gpu, Grant, HostReport, LeaseRequest } from '../study/fleet.js';
+import { maxBy, minBy, sum } from '../support/numbers.js';
+import type { Pool } from './pool.js';
+
+export type Ruling = { id: string; grant: Grant } | { id: string; reason: string };
+
+/** A machine as the rulings so far have left it. Several workers may serve one machine. */
+interface Machine {
+  leasedGpus: Set<string>;
+  /** Takes nothing more: its trial runs alone, or an older request is waiting for it to empty. */
+  closed: boolean;
+}
+
+interface Site {
+  host: HostReport;
+  machine: Machine;
+}
+
+/**
+ * Rules on every waiting request, oldest first. Small requests are packed onto the fullest host that fits.
+ * A request that has to wait closes the host nearest to fitting it, so that younger ones cannot starve it.
+ */
+export function schedule(pool: Pick<Pool, 'hosts' | 'grants' | 'waiting'>): Ruling[] {
+  const sites = survey(pool);
+  return pool.waiting.map((request) => {
+    const fitting = sites.filter(
+      (site) => isOpenTo(site.machine, request) && place(request, site.host, freeGpus(site)),
+    );
+    const site = minBy(fitting, (candidate) => freeGpus(candidate).length);
+    const placements = site && place(request, site.host, freeGpus(site));
+    if (!site || !placements) return { id: request.id, reason: queueFor(request, sites) };
+    occupy(site, placements, request.alone);
+    return { id: request.id, grant: { id: request.id, host: site.host.host, placements } };
+  });
+}
+
+function survey({ hosts, grants }: Pick<Pool, 'hosts' | 'grants'>): Site[] {
+  const machines = new Map<string, Machine>();
+  const sites = new Map<string, Site>();
+  for (const host of hosts) {
+    const machine = machines.get(host.machine) ?? { leasedGpus: new Set<string>(), closed: false };
+    machines.set(host.machine, machine);
+    sites.set(host.host, { host, machine });
+  }
+  for (const grant of grants) {
+    const site = sites.get(grant.host);
+    if (site) occupy(site, grant.placements, grant.alone);
+  }
+  return [...sites.values()];
+}
+
+function occupy({ host, machine }: Site, placements: Grant['placements'], alone: boolean): void {
+  const indices = placements.flatMap(({ gpus }) => gpus);
+  for (const gpu of host.gpus) if (indices.includes(gpu.index)) machine.leasedGpus.add(gpu.id);
+  machine.closed ||= alone;
+}
+
+function isOpenTo(machine: Machine, request: LeaseRequest): boolean {
+  return !machine.closed && !(request.alone && machine.leasedGpus.size > 0);
+}
+
+function freeGpus({ host, machine }: Site): Gpu[] {
+  return host.gpus.filter((gpu) => !gpu.foreign && !machine.leasedGpus.has(gpu.id));
+}
+
+/** Closes a host for the request if one will fit it once our own trials end, and says what it waits for. */
+function queueFor(request: LeaseRequest, sites: Site[]): string {
+  const wanted = sum(request.needs.map(({ gpus }) => gpus));
+  const largest = maxBy(sites, ({ host }) => host.gpus.length)?.host.gpus.length;
+  if (largest === undefined) return 'no host is connected';
+  if (largest < wanted) return `no host has that many: the largest has ${largest}`;
+  const hopeful = sites.filter(({ host, machine }) =>
+    place(
+      request,
+      host,
+      host.gpus.filter((gpu) => !gpu.foreign || machine.leasedGpus.has(gpu.id)),
+    ),
+  );
+  if (hopeful.length === 0) return 'someone else is using them';
+  const open = hopeful.filter(({ machine }) => !machine.closed);
+  const nearest = minBy(open, ({ machine }) => machine.leasedGpus.size);
+  if (nearest) nearest.machine.closed = true;
+  return 'other trials are using them';
+}
+
+/** Each process gets GPUs of one island wherever the host has an island that large. */
+function place(request: LeaseRequest, host: HostReport, free: Gpu[]): Grant['placements'] | null {
+  const largestIsland = Math.max(...islandsOf(host.gpus).map((island) => island.length));
+  const placements: Grant['placements'] = [];
+  let left = free;
+  for (const { role, gpus: count } of request.needs) {
+    const islands = islandsOf(left);
+    const fitting = islands.filter((island) => island.length >= count);
+    const from =
+      count <= largestIsland
+        ? minBy(fitting, (island) => island.length)
+        : islands.sort((a, b) => b.length - a.length).flat();
+    const chosen = from?.slice(0, count) ?? [];
+    if (chosen.length < count) return null;
+    placements.push({ role, gpus: chosen.map(({ index }) => index) });
+    left = left.filter((gpu) => !chosen.includes(gpu));
+  }
+  return placements;
+}
+
+function islandsOf(gpus: Gpu[]): Gpu[][] {
+  const numbers = new Set(gpus.map(({ island }) => island));
+  return [...numbers].map((number) => gpus.filter(({ island }) => island === number));
+}

@@ -1,0 +1,37 @@
+import { differingFields, fingerprintOf } from '../study/fingerprint.js';
+import type { Spec } from '../spec/schema.js';
+import type { Study } from '../study/study.js';
+import { InputError } from '../support/errors.js';
+import { canonicalJson } from '../support/plain-data.js';
+import type { GpuHost } from './gpu-host.js';
+import { resolveStudy } from './resolve/resolve.js';
+
+/** Resolves specs on one host, and checks that the host sees what a study was frozen with. */
+export class Resolver {
+  private readonly verified = new Set<string>();
+
+  constructor(private readonly host: GpuHost) {}
+
+  async resolve(spec: Spec, signal: AbortSignal): Promise<Study> {
+    const { gpuKind, gpus } = this.host;
+    const hardware = { gpu_kind: gpuKind, gpu_memory_mib: gpus[0]?.memory_mib ?? null, gpus: gpus.length };
+    signal.throwIfAborted();
+    const study = await resolveStudy(spec, hardware);
+    this.verified.add(keyOf(study));
+    return study;
+  }
+
+  /** Hosts share no files: one path can hold another trace, model or engine build on each. */
+  async verify(study: Study, signal: AbortSignal): Promise<void> {
+    if (this.verified.has(keyOf(study))) return;
+    const here = { ...(await this.resolve(study.spec, signal)), hardware: study.hardware };
+    const fields = differingFields(fingerprintOf(study, study.baseline), fingerprintOf(here, study.baseline));
+    if (fields.length === 0) return void this.verified.add(keyOf(study));
+    const message = `on ${this.host.name}, this differs from when the study began: ${fields.join(', ')}`;
+    throw new InputError([{ message }]);
+  }
+}
+
+function keyOf({ spec, engine, model_revision, trace }: Study): string {
+  return canonicalJson([spec, engine, model_revision, trace.sha256]);
+}

@@ -1,0 +1,85 @@
+import {
+  condition,
+  continueAsNew,
+  getExternalWorkflowHandle,
+  setCurrentDetails,
+  setHandler,
+  sleep,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { dropHost, emptyPool, expire, recordReport, release } from '../fleet/pool.js';
+import type { Pool, PoolGrant } from '../fleet/pool.js';
+import type { Ruling } from '../fleet/schedule.js';
+import { leaseSignal, poolQuery, releaseSignal, reportSignal, requestSignal } from './messages.js';
+import type { LeaseNews } from './messages.js';
+import { decide } from './proxies.js';
+
+const EXPIRY_TICK = '10s';
+
+/** Grants the GPUs of one kind to trials. Hosts' reports start it, and it ends once nobody needs it. */
+export async function pool(state: Pool = emptyPool()): Promise<void> {
+  let changed = true;
+  let unsent = 0;
+
+  function tell(holder: string, news: LeaseNews): void {
+    unsent++;
+    void getExternalWorkflowHandle(holder)
+      .signal(leaseSignal, news)
+      // The holder is gone, as after a terminate.
+      .catch(() => change(() => release(state, news.id)))
+      .finally(() => unsent--);
+  }
+
+  function change(edit: () => PoolGrant[] | void): void {
+    for (const { holder, id } of edit() ?? []) tell(holder, { id, lost: true });
+    changed = true;
+  }
+
+  function apply(ruling: Ruling): void {
+    const request = state.waiting.find(({ id }) => id === ruling.id);
+    if (!request) return;
+    const { holder, alone } = request;
+    if ('grant' in ruling) {
+      // Its host was dropped while the ruling was made; the next round rules again.
+      if (!state.hosts.some(({ host }) => host === ruling.grant.host)) return;
+      release(state, request.id);
+      state.grants.push({ ...ruling.grant, holder, alone, granted_at: Date.now(), taken: false });
+      tell(holder, ruling);
+    } else if (request.told !== ruling.reason) {
+      request.told = ruling.reason;
+      tell(holder, ruling);
+    }
+  }
+
+  setHandler(poolQuery, () => state, { description: 'The hosts, the grants and the waiting requests' });
+  setHandler(reportSignal, (report) => change(() => recordReport(state, report, Date.now())));
+  setHandler(requestSignal, (request) => {
+    const known = [...state.waiting, ...state.grants].some(({ id }) => id === request.id);
+    if (!known) change(() => void state.waiting.push(request));
+  });
+  setHandler(releaseSignal, ({ id, unreachable }) =>
+    change(() => {
+      release(state, id);
+      return unreachable === undefined ? [] : dropHost(state, unreachable);
+    }),
+  );
+  void (async () => {
+    for (;;) {
+      await sleep(EXPIRY_TICK);
+      change(() => expire(state, Date.now()));
+    }
+  })().catch(() => undefined);
+
+  for (;;) {
+    await condition(() => changed);
+    changed = false;
+    if (state.waiting.length > 0) (await decide.scheduleLeases(state)).forEach(apply);
+    const { hosts, grants, waiting } = state;
+    setCurrentDetails(`${hosts.length} hosts, ${grants.length} leases, ${waiting.length} waiting`);
+    if (workflowInfo().continueAsNewSuggested) {
+      await condition(() => unsent === 0);
+      await continueAsNew<typeof pool>(state);
+    }
+    if (hosts.length + waiting.length + unsent === 0) return;
+  }
+}

@@ -1,0 +1,45 @@
+import { defineSearchAttributeKey, type SearchAttributePair } from '@temporalio/common';
+import type { StudyResult } from '../study/result.js';
+import type { Trial } from '../study/trial.js';
+
+export const SEARCH_ATTRIBUTES = {
+  study: defineSearchAttributeKey('RedlineStudy', 'KEYWORD'),
+  status: defineSearchAttributeKey('RedlineStatus', 'KEYWORD'),
+  model: defineSearchAttributeKey('RedlineModel', 'KEYWORD'),
+  engine: defineSearchAttributeKey('RedlineEngine', 'KEYWORD'),
+  bestRate: defineSearchAttributeKey('RedlineBestRatePerGpu', 'DOUBLE'),
+};
+
+export function studyAttributes({ name, status, paused, study, best }: StudyResult): SearchAttributePair[] {
+  return [
+    { key: SEARCH_ATTRIBUTES.study, value: name },
+    { key: SEARCH_ATTRIBUTES.status, value: paused && status === 'running' ? 'paused' : status },
+    { key: SEARCH_ATTRIBUTES.model, value: study.spec.model.id.slice(-200) },
+    { key: SEARCH_ATTRIBUTES.engine, value: study.spec.engine.kind },
+    { key: SEARCH_ATTRIBUTES.bestRate, value: best?.request_rate_per_gpu ?? 0 },
+  ];
+}
+
+/** A study for the Temporal UI, as a Markdown list: its tables run together. */
+export function studyDetails(result: StudyResult | null, waitingFor: string | null): string {
+  const lines = waitingFor ? [`**Waiting for** ${asText(waitingFor)}`] : [];
+  if (result) {
+    const { best, stop_reason, paused, simulated, trials } = result;
+    const soFar = best ? `trial ${best.trial}, ${best.request_rate_per_gpu} req/s/GPU` : 'none yet';
+    lines.push(`**Best${simulated ? ' (simulated)' : ''}:** ${soFar}`);
+    if (paused) lines.push('**Paused**');
+    if (stop_reason) lines.push(`**Stopped:** ${asText(stop_reason)}`);
+    lines.push(trials.map((trial) => `- ${asText(trialLine(trial))}`).join('\n'));
+  }
+  return lines.join('\n\n');
+}
+
+function trialLine({ id, reason, outcome, phase, score, below, failure }: Trial): string {
+  const figure = score?.request_rate_per_gpu ?? (below && `below ${below}`);
+  const state = [outcome ?? phase, figure && `${figure} req/s/GPU`, failure?.kind].filter(Boolean);
+  return `Trial ${id}: ${state.join(', ')}. ${reason}`;
+}
+
+export function asText(text: string): string {
+  return text.replace(/[\\`*_[\]<>#|~!]/g, '\\$&').replace(/\s+/g, ' ');
+}
