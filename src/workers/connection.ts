@@ -1,13 +1,10 @@
-import { Client, Connection, type ConnectionOptions } from '@temporalio/client';
+import { Client, Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { NativeConnectionOptions } from '@temporalio/worker';
 import { messageOf, RedlineError } from '../support/errors.js';
 
 export interface TemporalTarget {
-  connectionOptions: Pick<ConnectionOptions, 'tls'> & {
-    address: string;
-    apiKey?: string;
-    metadata?: Record<string, string>;
-  };
+  connectionOptions: Pick<NativeConnectionOptions, 'tls' | 'apiKey' | 'metadata'> & { address: string };
   namespace: string;
 }
 
