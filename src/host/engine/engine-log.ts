@@ -7,7 +7,7 @@ const TAIL_LINES = 8;
 const MAX_LINE_CHARS = 500;
 
 /** What a shell prints when a signal ends the program that it ran. */
-const SHELL_REPORT = /^(\S+: line \d+: +\d+ )?(Killed|Aborted|Segmentation fault|Bus error)($|  | \(core)/;
+const SHELL_REPORT = /^(\S+: line \d+: +\d+ )?(Killed|Aborted|Segmentation fault|Bus error)($| {2}| \(core)/;
 /** The last line of a Python traceback. */
 const EXCEPTION = /\b[A-Z]\w*(Error|Exception)(: |$)/;
 
@@ -23,6 +23,8 @@ export class EngineLog {
   kvCapacityTokens: number | null = null;
   /** The engine has said that it is dead. */
   announcedDeath = false;
+  /** When the last line came, if it reports a fault. */
+  endsInFaultSince: number | null = null;
   private readonly tail: string[] = [];
   private cause: (Excerpt & { kind: FailureKind }) | null = null;
   private exception: Excerpt | null = null;
@@ -44,15 +46,16 @@ export class EngineLog {
       ? undefined
       : this.adapter.failureSigns.find(({ pattern }) => pattern.test(whole));
     if (sign) this.cause = { kind: sign.kind, ...this.excerpt(line) };
-    if (!this.exception && EXCEPTION.test(whole) && !/WARNING/.test(whole))
-      this.exception = this.excerpt(line);
+    const isException = EXCEPTION.test(whole) && !/\b(INFO|WARNING)\b/.test(whole);
+    if (isException) this.exception ??= this.excerpt(line);
+    this.endsInFaultSince = sign || isException ? performance.now() : null;
     this.announcedDeath ||= this.adapter.deathSign.test(whole) || SHELL_REPORT.test(whole);
     this.kvCapacityTokens = this.adapter.kvCapacityTokens(whole) ?? this.kvCapacityTokens;
     if (this.tail.push(line) > TAIL_LINES) this.tail.shift();
   }
 
   forgetCauses(): void {
-    this.cause = this.exception = null;
+    this.cause = this.exception = this.endsInFaultSince = null;
   }
 
   /**
@@ -62,7 +65,8 @@ export class EngineLog {
   explain(kind: FailureKind, event: string): Failure {
     const excerpt = this.cause ?? this.exception;
     return {
-      kind: this.cause?.kind ?? kind,
+      // An engine that is still loading has outlived whatever it logged.
+      kind: kind === 'ready_timeout' ? kind : (this.cause?.kind ?? kind),
       message: excerpt ? `${event}: ${excerpt.line.trim()}` : event,
       log_lines: [...(excerpt?.lines ?? this.tail)],
     };

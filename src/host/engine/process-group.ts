@@ -80,7 +80,7 @@ export class ProcessGroup {
     return culprit.explain(this.died.reason as Symptom);
   }
 
-  /** The engine works, so nothing that it has logged so far is the cause of a later death. */
+  /** The engine has come up, so nothing that it has logged so far is the cause of a later death. */
   forgetCauses(): void {
     if (!this.died.aborted) for (const { log } of this.processes) log.forgetCauses();
   }

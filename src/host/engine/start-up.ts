@@ -7,7 +7,7 @@ import type { Study } from '../../study/study.js';
 import { messageOf } from '../../support/errors.js';
 import { EngineFailure } from './failure.js';
 import type { ProcessGroup } from './process-group.js';
-import { awaitCompletion, awaitHealth, awaitIdle, Symptom, watching } from './vitals.js';
+import { awaitCompletion, awaitHealth, awaitIdle, gone, Symptom, watching } from './vitals.js';
 
 const PROGRESS_MS = 250;
 /** The first requests can compile kernels, so they get longer than later ones. */
@@ -38,12 +38,19 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
     `the engine was not ready within engine.ready_timeout (${limitS} s)`,
   );
   const deadline = setTimeout(() => group.condemn(late), Math.min(limitS * 1000, MAX_TIMER_MS));
-  const progress = setInterval(() => options.onProgress(group.front.log.lastLine), PROGRESS_MS);
+  let wasHealthy = false;
+  const progress = setInterval(() => {
+    const { lastLine, endsInFaultSince } = group.front.log;
+    options.onProgress(lastLine);
+    // Before its port opens, that is all there is to see of an engine that died inside a script.
+    if (!wasHealthy && performance.now() - (endsInFaultSince ?? Infinity) > options.hangMs)
+      group.condemn(gone());
+  }, PROGRESS_MS);
   const alive = AbortSignal.any([signal, group.died]);
   const hangMs = options.hangMs * COLD_PATIENCE;
-  let wasHealthy = false;
   try {
     wasHealthy = await awaitHealth(group.api, alive);
+    group.forgetCauses();
     const target = await discoverTarget(group.api.url, {
       model: group.servedName,
       apiKey: group.api.apiKey,
@@ -52,7 +59,6 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
     });
     await awaitCompletion(group.api, target, { hangMs, loading: !wasHealthy }, alive);
     wasHealthy = true;
-    group.forgetCauses();
     const pace = await watching(
       { api: group.api, hangMs, onSymptom: (symptom) => group.condemn(symptom) },
       () => warmUp(target, study.trace.windows[0]!, alive),
