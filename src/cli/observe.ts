@@ -2,7 +2,7 @@ import { type Client, isGrpcServiceError, WorkflowNotFoundError } from '@tempora
 import { defaultPayloadConverter, fromPayloadsAtIndex } from '@temporalio/common';
 import type { LiveDetail, Snapshot } from '../report/progress.js';
 import type { Trial } from '../study/trial.js';
-import { InputError, messageOf, RedlineError } from '../support/errors.js';
+import { InputError, RedlineError } from '../support/errors.js';
 import { statusQuery, type StudyProgress } from '../workflows/messages.js';
 import { trialWorkflowId } from '../workflows/names.js';
 import type { Session } from './session.js';
@@ -32,10 +32,14 @@ export async function latestRun(session: Session, name: string): Promise<{ open:
 }
 
 /** What the workflow says of itself. Null if no worker answers. */
-export async function queryStudy(session: Session, name: string): Promise<StudyProgress | null> {
+export async function queryStudy(
+  session: Session,
+  name: string,
+  runId?: string,
+): Promise<StudyProgress | null> {
   try {
     return await session.call(
-      (client) => client.workflow.getHandle(name).query(statusQuery),
+      (client) => client.workflow.getHandle(name, runId).query(statusQuery),
       QUERY_TIMEOUT_MS,
     );
   } catch (error) {
@@ -53,34 +57,37 @@ export interface FoundStudy extends StudyProgress {
 export async function findStudy(session: Session, name: string): Promise<FoundStudy> {
   const run = (await session.join()) ? await latestRun(session, name) : null;
   const open = run?.open ?? false;
-  const stored = await session.store.read(name);
-  // A local store is never behind a workflow that has closed, and a run that was refused knows nothing.
-  const ask = run && (open || session.isCluster || !stored);
-  const progress = ask ? await queryStudy(session, name).catch(nullUnless(open)) : null;
-  if (progress && (open || progress.result)) return { ...progress, open };
-  if (stored) {
-    const idle = open ? NO_WORKER : '`redline run` or `redline up`';
+  // The local store has all that a closed workflow had. A cluster's client has only copies.
+  const ask = open ? queryStudy : run && session.isCluster ? queryClosed : null;
+  const progress = await ask?.(session, name);
+  if (progress) return { ...progress, open };
+
+  const result = await session.store.read(name);
+  const absent = open ? NO_WORKER : '`redline run` or `redline up`';
+  if (result)
     return {
-      spec: stored.study.spec,
-      result: stored,
-      waiting_for: stored.status === 'running' ? idle : null,
+      spec: result.study.spec,
+      result,
+      waiting_for: result.status === 'running' ? absent : null,
       open,
     };
-  }
-  if (run && !progress && open) throw new RedlineError(`${name} is waiting for ${NO_WORKER}`);
-  const where = session.isCluster ? 'the cluster' : session.storeDir;
-  throw new InputError(
-    [{ message: `no study named ${name} in ${where}` }],
-    '`redline list` shows the studies.',
-  );
+  if (open) throw new RedlineError(`${name} is waiting for ${NO_WORKER}`);
+  const where = session.isCluster ? 'the cluster' : session.store.dir;
+  const message = run ? `found no results of ${name} in ${where}` : `no study named ${name} in ${where}`;
+  throw new InputError([{ message }], '`redline list` shows the studies.');
 }
 
-/** A run that failed on its spec has no query to answer. */
-function nullUnless(open: boolean): (error: unknown) => null {
-  return (error) => {
-    if (open) throw new RedlineError(`the study does not answer: ${messageOf(error)}`);
-    return null;
-  };
+/** The newest run that has a result: a later one may have been refused for its spec. */
+async function queryClosed(session: Session, name: string): Promise<StudyProgress | null> {
+  let progress = await queryStudy(session, name);
+  const runs = session.client.workflow.list({ query: `WorkflowId = ${JSON.stringify(name)}` });
+  if (progress?.result === null) {
+    for await (const { runId } of runs) {
+      progress = await queryStudy(session, name, runId);
+      if (progress?.result !== null) break;
+    }
+  }
+  return progress?.result ? progress : null;
 }
 
 /** The study with what its running trials last reported. */

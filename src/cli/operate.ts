@@ -87,7 +87,8 @@ export async function approveChanges(
   from: number | undefined,
   set: Args,
 ): Promise<void> {
-  const base = result?.trials.find(({ id }) => id === from)?.config ?? baselineOf(spec);
+  const base =
+    result?.trials.find(({ id }) => id === from)?.config ?? result?.study.baseline ?? baselineOf(spec);
   if (!(await isApproved(spec)) || !(await isApproved(spec, base))) return;
   try {
     await approve(spec, withKnobs(base, canonicalKnobs(spec.engine.kind, set)));

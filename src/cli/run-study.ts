@@ -4,7 +4,9 @@ import type { Command } from 'commander';
 import { approve } from '../host/approval.js';
 import { verdictOf } from '../report/verdict.js';
 import { specDifferences } from '../spec/difference.js';
+import { parseSpec } from '../spec/parse.js';
 import type { Spec } from '../spec/schema.js';
+import { nameInUse } from '../study/name-in-use.js';
 import type { StudyResult } from '../study/result.js';
 import { InputError } from '../support/errors.js';
 import { stopSignal } from '../system/stop-signal.js';
@@ -80,7 +82,8 @@ async function attend(session: Session, spec: Spec, options: RunOptions): Promis
 
   const detachAtMs = Date.now() + DETACH_PATIENCE_MS;
   const result = await follow(session, name, progressView(), (progress) => {
-    if (progress && !started) refuseOtherSpec(progress.spec, spec);
+    const differences = progress && !started ? specDifferences(parseSpec(progress.spec), spec) : [];
+    if (differences.length > 0) throw nameInUse(name, differences);
     return options.detach === true && (Boolean(progress?.result) || Date.now() > detachAtMs);
   });
   if (options.detach) session.moveToBackground();
@@ -105,25 +108,7 @@ async function start(session: Session, spec: Spec, options: StudyOptions): Promi
   }
 }
 
-function refuseOtherSpec(running: Spec, wanted: Spec): void {
-  // Seeds are imported once, at the start, so a later run need not name them again.
-  const differences = specDifferences(running, {
-    ...wanted,
-    seed_from: wanted.seed_from ?? running.seed_from,
-  });
-  if (differences.length === 0) return;
-  const { name } = wanted;
-  throw new InputError(
-    [{ key: 'name', message: [`${name} is running with another spec:`, ...differences].join('\n  ') }],
-    [
-      'To follow it, undo the change.',
-      `To change its budget or add a config, use \`redline extend ${name}\` or \`redline propose ${name}\`.`,
-      `To start another study from what it has measured, add \`--set name=NEW --seed-from ${name}\`.`,
-    ].join('\n'),
-  );
-}
-
-export function exitCodeOf(result: StudyResult): number {
+function exitCodeOf(result: StudyResult): number {
   if (result.status === 'failed' || result.status === 'canceled') return EXIT.broke;
   return verdictOf(result).word === 'FAIL' ? EXIT.no : EXIT.done;
 }

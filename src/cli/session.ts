@@ -24,7 +24,7 @@ export class Session {
   private restartTimes: number[] = [];
 
   private constructor(
-    readonly storeDir: string,
+    storeDir: string,
     readonly signal?: AbortSignal,
   ) {
     this.store = new Store(storeDir);

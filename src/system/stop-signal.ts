@@ -7,3 +7,8 @@ export function stopSignal(): AbortSignal {
   process.on('SIGHUP', () => stop.abort());
   return stop.signal;
 }
+
+/** Ends the process even if something lingers, as a worker's connection to a server that is down does. */
+export function exitSoon(): void {
+  setTimeout(() => process.exit(), 1000).unref();
+}

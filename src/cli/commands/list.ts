@@ -1,11 +1,8 @@
-import { readdir } from 'node:fs/promises';
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import type { Command } from 'commander';
 import { figure, moment, table } from '../../report/text.js';
-import { studyName } from '../../spec/schema.js';
 import type { StudyResult } from '../../study/result.js';
 import { messageOf } from '../../support/errors.js';
-import { nullIfMissing } from '../../system/chunks.js';
 import { SEARCH_ATTRIBUTES } from '../../workflows/visibility.js';
 import { printResult } from '../command.js';
 import { addExamples, addResultOptions, type StoreOptions } from '../options.js';
@@ -43,10 +40,9 @@ export function define(command: Command): void {
   addExamples(command, 'list');
 }
 
-async function storedRows({ store, storeDir }: Session): Promise<Row[]> {
-  const names = (await readdir(storeDir).catch(nullIfMissing)) ?? [];
+async function storedRows({ store }: Session): Promise<Row[]> {
   const rows: Row[] = [];
-  for (const name of names.filter((entry) => studyName.safeParse(entry).success)) {
+  for (const name of await store.names()) {
     const result = await store
       .read(name)
       .catch((error: unknown) => say(`Skipping ${name}: ${messageOf(error)}`));
@@ -72,7 +68,10 @@ async function workflowRows(client: Client): Promise<Row[]> {
   const runs: WorkflowExecutionInfo[] = [];
   const query = "WorkflowType = 'study' AND ExecutionStatus != 'ContinuedAsNew'";
   for await (const run of client.workflow.list({ query })) runs.push(run);
-  return runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map(workflowRow);
+  const rows = runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map(workflowRow);
+  // A run that was refused before it opened says nothing of the study that has the name.
+  const refused = rows.filter(({ status, engine }) => status === 'failed' && engine === null);
+  return [...refused, ...rows.filter((row) => !refused.includes(row))];
 }
 
 function workflowRow({

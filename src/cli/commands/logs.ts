@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
+import { join, parse } from 'node:path';
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError } from '@temporalio/client';
@@ -9,7 +9,7 @@ import type { Trial } from '../../study/trial.js';
 import { InputError, RedlineError } from '../../support/errors.js';
 import { type Chunk, chunkBytes, readChunk } from '../../system/chunks.js';
 import type { TrialFileRequest } from '../../workflows/messages.js';
-import { storedTrialFolder, WORKFLOW_QUEUE } from '../../workflows/names.js';
+import { hostTrialFolder, storedTrialFolder, WORKFLOW_QUEUE } from '../../workflows/names.js';
 import { wholeNumber } from '../command.js';
 import { explain } from '../follow.js';
 import { findStudy, type FoundStudy } from '../observe.js';
@@ -65,10 +65,8 @@ function chooseTrial({ spec, result }: FoundStudy, id: number | undefined): Tria
 }
 
 async function readLog(session: Session, request: TrialFileRequest): Promise<Chunk | null> {
-  const { study, trial, name, offset } = request;
-  if (!(await session.join())) {
-    return readChunk(join(session.storeDir, storedTrialFolder(study, trial.id), name), offset);
-  }
+  if (!(await session.join())) return readFromDisk(session.store.dir, request);
+  const { study, trial } = request;
   const { id, started_at, hosts } = trial;
   try {
     return await session.call(
@@ -84,6 +82,17 @@ async function readLog(session: Session, request: TrialFileRequest): Promise<Chu
   } catch (error) {
     throw error instanceof WorkflowFailedError ? explain(study, error) : error;
   }
+}
+
+/** The log of an interrupted trial is still in the folder of the local stack's host. */
+async function readFromDisk(
+  storeDir: string,
+  { study, trial, name, offset }: TrialFileRequest,
+): Promise<Chunk | null> {
+  const worker = parse(trial.hosts.at(-1) ?? '').name;
+  const onHost = join(storeDir, '.hosts', worker, hostTrialFolder(study, trial), name);
+  const stored = join(storeDir, storedTrialFolder(study, trial.id), name);
+  return (await readChunk(onHost, offset)) ?? readChunk(stored, offset);
 }
 
 function noLog(name: string, trial: Trial | undefined): RedlineError {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { table } from '../../report/text.js';
 import { InputError, RedlineError } from '../../support/errors.js';
-import { stopSignal } from '../../system/stop-signal.js';
+import { exitSoon, stopSignal } from '../../system/stop-signal.js';
 import { clusterOptions } from '../../workers/connection.js';
 import { thisProcess } from '../../workers/local/process-identity.js';
 import { LOCAL_NAMESPACE, type ServingStack } from '../../workers/local/stack-folder.js';
@@ -57,7 +57,7 @@ async function foreground(local: LocalStack, options: UpOptions): Promise<void> 
   const served = await serveStack(local.folder, workerOptions(options), {
     signal,
     onServing: (stack) => printAddresses(stack, null, options),
-  });
+  }).finally(exitSoon);
   if (!served) throw new RedlineError('the local stack already runs', 'Run `redline down` first.');
 }
 

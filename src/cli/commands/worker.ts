@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import { type Command, Option } from 'commander';
 import { InputError } from '../../support/errors.js';
 import { log } from '../../system/log.js';
-import { stopSignal } from '../../system/stop-signal.js';
+import { exitSoon, stopSignal } from '../../system/stop-signal.js';
 import { clusterOptions } from '../../workers/connection.js';
 import { startWorkers } from '../../workers/start.js';
 import {
@@ -63,5 +63,6 @@ async function work(options: Options): Promise<void> {
     await Promise.race([stopped, workers.failed]);
   } finally {
     await workers.stop();
+    exitSoon();
   }
 }

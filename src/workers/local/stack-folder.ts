@@ -6,7 +6,9 @@ import { isAlive, type ProcessIdentity } from './process-identity.js';
 
 export const LOCAL_NAMESPACE = 'default';
 
-export type StackOptions = Pick<WorkerOptions, 'hosts' | 'metricsAddress'>;
+export interface StackOptions extends Pick<WorkerOptions, 'metricsAddress'> {
+  hosts: NonNullable<WorkerOptions['hosts']>;
+}
 
 export interface Ports {
   server: number;
