@@ -11,16 +11,25 @@ export function findCsvLayout(head: string[], format: TraceFormat): Layout | nul
     for (const delimiter of DELIMITERS) {
       const header = cellsOf(text, delimiter)?.map(plainName) ?? [];
       if (format.fields.every((name) => header.includes(plainName(name)))) {
-        return {
-          format,
-          linesBeforeRows: index + 1,
-          togglesQuote: (text) => text.includes('"') && text.split('"').length % 2 === 0,
-          fields: rowReader(header, delimiter),
-        };
+        const fields = rowReader(header, delimiter);
+        // Sorting a file can move its header down; the requests above it are no titles.
+        const firstRow = head.slice(0, index).findIndex((above) => isRow(above, fields, format));
+        return { format, linesBeforeRows: firstRow < 0 ? index + 1 : firstRow, togglesQuote, fields };
       }
     }
   }
   return null;
+}
+
+function isRow(text: string, read: Layout['fields'], format: TraceFormat): boolean {
+  let sound = true;
+  const fields = read(text, () => (sound = false));
+  if (fields) format.read(fields);
+  return fields !== null && sound;
+}
+
+function togglesQuote(text: string): boolean {
+  return text.includes('"') && text.split('"').length % 2 === 0;
 }
 
 function rowReader(header: string[], delimiter: string): Layout['fields'] {

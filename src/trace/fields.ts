@@ -3,9 +3,10 @@ import { quoted } from './problems.js';
 
 const MAX_TOKENS = 10_000_000;
 const DECIMAL = /^[+-]?\d+([.,]\d+)?(e[+-]?\d+)?$/i;
-const GROUPED = /^[1-9]\d{0,2}([, '’\u00a0\u202f]\d{3})+(\.\d+)?$/;
+const GROUPED = /^[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?$/;
 /** One thousand, or one? */
-const AMBIGUOUS_COUNT = /^[1-9]\d{0,2}\.\d{3}$/;
+const AMBIGUOUS = /^[1-9]\d{0,2}[.,]\d{3}$/;
+const UNGROUPED = 'a number with no mark that could be a decimal or a thousands separator';
 
 /** A field's name without what people vary: letter case, spaces and punctuation. */
 export function plainName(name: string): string {
@@ -22,13 +23,15 @@ export class Fields {
 
   tokens(name: string): number {
     const value = this.value(name);
-    const count = typeof value === 'string' && AMBIGUOUS_COUNT.test(value) ? NaN : toNumber(value, false);
+    if (this.isAmbiguous(value, '.')) return this.bad(name, value, UNGROUPED);
+    const count = toNumber(value, this.decimalComma);
     if (Number.isInteger(count) && count >= 0 && count <= MAX_TOKENS) return count;
     return this.bad(name, value, `a whole number of tokens from 0 to ${MAX_TOKENS}`);
   }
 
   number(name: string): number {
     const value = this.value(name);
+    if (this.isAmbiguous(value)) return this.bad(name, value, UNGROUPED);
     const number = toNumber(value, this.decimalComma);
     return Number.isFinite(number) ? number : this.bad(name, value, 'a number');
   }
@@ -67,6 +70,13 @@ export class Fields {
     return trimmed === '' || trimmed === null ? undefined : trimmed;
   }
 
+  /** Either mark is in doubt where commas may be decimal; elsewhere only `doubtful` is. */
+  private isAmbiguous(value: unknown, doubtful?: string): boolean {
+    return (
+      typeof value === 'string' && AMBIGUOUS.test(value) && (this.decimalComma || value.at(-4) === doubtful)
+    );
+  }
+
   private bad(name: string, value: unknown, expected: string): number {
     this.report(
       value === undefined ? `${name} is missing` : `${name}: expected ${expected}, not ${quoted(value)}`,
@@ -78,5 +88,6 @@ export class Fields {
 function toNumber(value: unknown, decimalComma: boolean): number {
   if (typeof value !== 'string') return typeof value === 'number' ? value : NaN;
   if (DECIMAL.test(value) && (decimalComma || !value.includes(','))) return Number(value.replace(',', '.'));
-  return GROUPED.test(value) ? Number(value.replace(/[^\d.]/g, '')) : NaN;
+  const separator = GROUPED.exec(value)?.[1];
+  return separator ? Number(value.replaceAll(separator, '').replace(',', '.')) : NaN;
 }

@@ -5,7 +5,8 @@ import { Problems } from './problems.js';
 
 /** Past this, a quote is taken as never closed. */
 const MAX_QUOTED_CHARACTERS = 2 ** 20;
-const BLANK_OR_COMMENT = /^\s*(#|$)/;
+/** With a space, as `#N/A` and `####` are a spreadsheet's damaged values. */
+const BLANK_OR_COMMENT = /^\s*(#\s|#?$)/;
 
 export interface RowVisitor {
   row(row: TraceRow, line: number): void;

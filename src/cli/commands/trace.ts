@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { figure, percent, table } from '../../report/text.js';
 import { parseDuration } from '../../spec/duration.js';
 import type { TraceSpec } from '../../spec/schema.js';
 import type { WindowFacts } from '../../study/study.js';
@@ -69,20 +70,20 @@ async function summarize(file: string, window: TraceSpec['window']): Promise<Tra
 
 function render(summary: TraceSummary): string {
   const lengths = ({ total, mean, max }: Lengths): string =>
-    `mean ${whole(mean)}, max ${whole(max)}, total ${whole(total)}`;
+    `mean ${figure(mean)}, max ${figure(max)}, total ${figure(total)}`;
   const { windows, busiest, held_out } = summary;
-  const table = [
+  const rows = [
     ['', 'start', 'length', 'requests', 'req/s', 'mean in', 'mean out', 'longest', 'prefix reuse'],
     ...windows.map((facts) => windowRow('window', facts)),
     ...held_out.map((facts) => windowRow('held out', facts)),
     ...(busiest && held_out.length > 0 ? [windowRow('busiest', busiest)] : []),
   ];
   return [
-    `${summary.format} trace: ${whole(summary.requests)} requests over ${seconds(summary.duration_s)}`,
+    `${summary.format} trace: ${figure(summary.requests)} requests over ${seconds(summary.duration_s)}`,
     `input tokens:  ${lengths(summary.input_tokens)}`,
     `output tokens: ${lengths(summary.output_tokens)}`,
     '',
-    ...aligned(table),
+    ...table(rows),
     ...(summary.notes.length > 0 ? ['', ...summary.notes] : []),
   ].join('\n');
 }
@@ -92,22 +93,11 @@ function windowRow(label: string, facts: WindowFacts): string[] {
     label,
     seconds(facts.start_s),
     seconds(facts.duration_s),
-    whole(facts.requests),
-    (facts.requests / facts.duration_s).toFixed(2),
-    whole(facts.mean_input_tokens),
-    whole(facts.mean_output_tokens),
-    whole(facts.max_total_tokens),
-    `${Math.round(100 * facts.prefix_reuse)}%`,
+    figure(facts.requests),
+    figure(facts.requests / facts.duration_s),
+    figure(facts.mean_input_tokens),
+    figure(facts.mean_output_tokens),
+    figure(facts.max_total_tokens),
+    percent(facts.prefix_reuse),
   ];
-}
-
-function aligned(table: string[][]): string[] {
-  const width = (column: number): number => Math.max(...table.map((row) => row[column]!.length));
-  return table.map((row) =>
-    row.map((cell, i) => (i === 0 ? cell.padEnd(width(i)) : cell.padStart(width(i)))).join('  '),
-  );
-}
-
-function whole(value: number): string {
-  return Math.round(value).toLocaleString('en-US');
 }
