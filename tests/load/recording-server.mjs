@@ -27,6 +27,7 @@ async function handle(request, response) {
   response.on('close', () => (entry.open = false));
   if (failing === 'reset') return request.socket.resetAndDestroy();
   if (failing === 'http_error') return response.writeHead(503).end('{"error":{"message":"queue is full"}}');
+  if (failing === 'dribble') return dribble(response);
   await stream(response, entry, receivedMs, failing);
 }
 
@@ -46,6 +47,15 @@ async function stream(response, entry, receivedMs, failing) {
   }
   send({ choices: [], usage: { prompt_tokens: prompt.length, completion_tokens: tokens } });
   response.end('data: [DONE]\n\n');
+}
+
+/** An error inside HTTP 200, one byte at a time. */
+async function dribble(response) {
+  for (const byte of Buffer.from('data: {"error":{"message":"語 🙂"}}\r\n\r\n')) {
+    response.write(Buffer.of(byte));
+    await sleep(1);
+  }
+  response.end();
 }
 
 const server = tls

@@ -86,11 +86,12 @@ test('sends do not wait for replies, and a cut drain closes every socket', async
 
 test.each([
   ['http_error', 'HTTP 503: queue is full'],
+  ['dribble', 'error in the stream: 語 🙂'],
   ['cut', 'the connection broke'],
   ['reset', 'the connection broke'],
 ])('the fault %s is a miss, and stops a hopeless probe', async (fault, message) => {
   const server = await startServer({ fault });
-  const tally = await run(server, traceFile(40, 997), { seconds: 40, early_stop: 'hopeless' });
+  const tally = await run(server, traceFile(40, 311), { seconds: 13, early_stop: 'hopeless' });
   expect(tally).toMatchObject({
     ended: 'stopped_early',
     errors: [{ message: expect.stringContaining(message) }],

@@ -3,7 +3,7 @@ import { baselineOf, totalGpus } from '../../engines/config.js';
 import { adapterFor } from '../../engines/index.js';
 import { EngineApi } from '../../host/engine/engine-api.js';
 import { apiKeyOf } from '../../host/engine/environment.js';
-import { awaitCompletion, awaitIdle, Symptom } from '../../host/engine/vitals.js';
+import { awaitIdle, Symptom } from '../../host/engine/vitals.js';
 import { resolveModel } from '../../host/resolve/model.js';
 import { uncoveredPrompts } from '../../host/resolve/traffic.js';
 import type { ReplayProgress } from '../../load/progress.js';
@@ -27,7 +27,7 @@ import { describeTrace } from '../../trace/describe.js';
 import { say } from '../say.js';
 
 const PROGRESS_EVERY_S = 10;
-const SETTLE_MS = 60_000;
+const HANG_MS = 60_000;
 
 /** The probe that answers the question: the only one, or the highest that passed, or else the lowest that failed. */
 export interface ProbeResult extends Probe {
@@ -149,8 +149,7 @@ async function runProbe(
 async function settle(spec: Spec, target: Target, signal: AbortSignal): Promise<void> {
   const api = new EngineApi(adapterFor(spec.engine.kind), target.url, target.apiKey);
   try {
-    await awaitCompletion(api, target.model, { hangMs: SETTLE_MS }, signal);
-    await awaitIdle(api, SETTLE_MS, signal);
+    await awaitIdle(api, target, HANG_MS, signal);
   } catch (error) {
     if (!(error instanceof Symptom)) throw error;
     say(`note: the next probe does not start on an idle engine: ${error.event}.`);
