@@ -105,7 +105,9 @@ function layerCounts(
     return { full: count('full'), sliding: count('sliding'), linear: count('linear') };
   }
   const interval = size(config, 'full_attention_interval');
-  const full = Math.floor(layers / (interval ?? (slides ? (size(config, 'sliding_window_pattern') ?? Infinity) : 1)));
+  const full = Math.floor(
+    layers / (interval ?? (slides ? (size(config, 'sliding_window_pattern') ?? Infinity) : 1)),
+  );
   return interval ? { full, sliding: 0, linear: layers - full } : { full, sliding: layers - full, linear: 0 };
 }
 

@@ -1,0 +1,47 @@
+/** What one data-parallel rank computes in one step. */
+export interface Batch {
+  /** Sequences that make one more token. */
+  decodes: number;
+  prefillTokens: number;
+  /** Cached tokens that attention reads, over all the step's sequences. */
+  contextTokens: number;
+  /** For each prefill token, the tokens that it attends to, summed. */
+  prefillPairs: number;
+}
+
+/**
+ * The milliseconds of one step, given a batch for each of the ranks that step together. It must be positive. Over a
+ * run of pure decode steps it is asked for the first and the last, and taken as linear between them. The batches are
+ * reused, so it must not keep them.
+ */
+export type StepLaw = (batches: readonly Batch[]) => number;
+
+/** Limits are per data-parallel rank. */
+export interface SchedulerSettings {
+  ranks: number;
+  /** The ranks share experts, so they begin and end every step together. */
+  lockstep: boolean;
+  maxSequences: number;
+  maxBatchedTokens: number;
+  kvTokens: number;
+  /** Cache that a running sequence takes whatever its length, counted in tokens. */
+  kvTokensPerSequence: number;
+  /** The longest request, prompt and output together. */
+  maxContext: number;
+  prefixCache: boolean;
+  /** Prompts arrive with their KV already computed. */
+  decodeOnly: boolean;
+}
+
+export interface SimulatedEngine {
+  settings: SchedulerSettings;
+  law: StepLaw;
+}
+
+/** Prompts of one family share the tokens of the leading `blocks` that they have in common. */
+export interface SimulatedRequest {
+  inputTokens: number;
+  outputTokens: number;
+  family: number;
+  blocks: readonly number[];
+}
