@@ -5,8 +5,8 @@ const SECRET_NAME =
 /** Such names are mostly innocent around a language model (`eos-token`, `cache-key`), so the value decides. */
 const DOUBTFUL_NAME = /(^|_)(token|key)$/;
 const RANDOM_TEXT = /^(?=.*\d)(?=.*[a-z])[\w+=.-]{20,}$/i;
-/** Among variables, `X_TOKEN` is a secret unless it holds a switch, a count or a marker such as `</s>`. */
-const TOKEN_VARIABLE = /^(\w+_)?TOKEN=(?!(\d{1,6}|[Tt]rue|[Ff]alse)$)[\w+=.-]+$/;
+/** Among variables, `X_TOKEN` is a secret unless it holds a switch, a count, a path or a marker such as `</s>`. */
+const TOKEN_VARIABLE = /^(\w+_)?(TOKEN|CREDENTIALS?)=(?!(\d{1,6}|[Tt]rue|[Ff]alse)$)[\w+=:-][\w+=:.-]*$/;
 /** A Hugging Face or OpenAI-style key, or a URL with a password. */
 const SECRET_TEXT = /\bhf_[A-Za-z0-9]{30}|\bsk-[A-Za-z0-9]{20}|:\/\/[^\s/:@]*:[^\s/@]+@/;
 

@@ -32,6 +32,11 @@ test('JSON with tabs, and YAML as Windows saves it, read like the clean file', a
   expect(await load(`\uFEFF${HEAD.replace('day', '/traces/day').replaceAll('\n', ' \r\n')}`)).toEqual(clean);
 });
 
+test('old line ends and quoted numbers change nothing', async () => {
+  const spec = await load(HEAD.replace('40', '"40"').replaceAll('\n', '\r'));
+  expect(spec.slo.tpot_ms).toBe(40);
+});
+
 test('each problem has its line, duplicates and blank flags too', async () => {
   const text = `${HEAD}  args:
     a.b: 1
@@ -52,7 +57,10 @@ load: {}
 });
 
 test.each([
-  [`${HEAD}\targs: {}\n`, /^spec.yaml:7: .*Tabs/],
+  [`${HEAD}\targs: {}\n`, /^spec.yaml:7: .*not tabs/],
+  [HEAD.replace('name: ', 'name:\u00a0'), /^spec.yaml:1: a no-break space/],
+  [`\`\`\`yaml\n${HEAD}\`\`\`\n`, /^spec.yaml:1: a Markdown fence/],
+  [`${HEAD.replace('day', 'night')}oops: 1\n`, /^spec.yaml:3: trace.path: .*night.jsonl: no such file/],
   [`${HEAD}  env: { HF_TOKEN: "opensesame }\n`, /^spec.yaml:\d: not valid YAML or JSON: (?!.*opensesame)/],
   [`${HEAD}  args: { allowed: *all }\n`, /^spec.yaml:7: no anchor/],
   [`${HEAD}  args: { x: !important }\n`, /^spec.yaml:7: unknown YAML tag/],

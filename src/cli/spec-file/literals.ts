@@ -6,6 +6,9 @@ import { Literal } from './yaml.js';
 const TEXT_KEY =
   /^(name|seed_from|model\.(id|config)|engine\.(revision|command\.\d+)|trace\.path|hardware\.gpu_kind)$/;
 
+/** Keys that take no text, where a template's quotes around a number mean nothing. */
+const NUMBER_KEY = /^(slo\.|load\.|search\.(?!space\.)|hardware\.gpus$|trace\.(time|length)_scale)/;
+
 /** Replaces each Literal with its meaning at its key, so that `1.10` or `0755` reaches the engine as typed. */
 export function settleLiterals(data: unknown): { data: unknown; problems: Problem[] } {
   const problems: Problem[] = [];
@@ -15,6 +18,8 @@ export function settleLiterals(data: unknown): { data: unknown; problems: Proble
       if (message) problems.push({ key: path.join('.'), message });
       return inJson ? value.value : meaningOf(value, path);
     }
+    if (typeof value === 'string' && /^\d+(\.\d+)?$/.test(value) && NUMBER_KEY.test(path.join('.')))
+      return Number(value);
     if (Array.isArray(value)) return value.map((item, at) => settle(item, [...path, String(at)], inJson));
     if (!isMap(value)) return value;
     const isJson = inJson || sectionOf(path) !== undefined;

@@ -29,12 +29,15 @@ export class Places {
   }
 
   private placed(problem: Problem): Problem {
-    if (problem.file !== undefined) return problem;
-    if (problem.key === undefined) return { ...problem, file: this.file };
+    const { key, file, line, message } = problem;
+    if (key === undefined || line !== undefined) return { ...problem, file: file ?? this.file };
+    if (file !== undefined && !key.startsWith('trace.')) return problem;
+    // A fault of a file as a whole is cured where the spec names it.
+    const worded = { key, message: file === undefined ? message : `${file}: ${message}` };
     // Without its value, which may be a secret.
-    const override = this.overrideOf(problem.key);
-    if (override) return { ...problem, file: `--set ${override}` };
-    return { ...problem, file: this.file, line: this.lineOf(problem.key) };
+    const override = this.overrideOf(key);
+    if (override) return { ...worded, file: `--set ${override}` };
+    return { ...worded, file: this.file, line: this.lineOf(key) };
   }
 
   /** A missing key is placed at the nearest map around it. */

@@ -1,6 +1,16 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type Document } from 'yaml';
 import { InputError, messageOf, type Problem } from '../../support/errors.js';
 
+/** After a syntax error, most others only follow from it. */
+const MAX_SYNTAX_PROBLEMS = 8;
+
+/** What pasting leaves behind, and the parser reports only by its effects. */
+const PASTE_MARKS: [RegExp, string][] = [
+  [/^\s*```/, 'a Markdown fence is not part of a spec; remove it'],
+  [/(^ *|:)\u00a0/, 'a no-break space stands where a plain space is needed'],
+  [/^ *\t\s*[\w-]+:/, 'YAML is indented with spaces, not tabs'],
+];
+
 /** A number, a boolean or a null, with the text that YAML made it from. What it means depends on its key. */
 export class Literal {
   constructor(
@@ -19,7 +29,8 @@ export interface YamlData {
 }
 
 /** Reads YAML, and so JSON. Throws an InputError if the syntax is broken. */
-export function readYaml(text: string, file: string): YamlData {
+export function readYaml(source: string, file: string): YamlData {
+  const text = source.replace(/\r\n?/g, '\n');
   const lineCounter = new LineCounter();
   const lineAt = (offset = 0): number => lineCounter.linePos(offset).line;
   // Pretty errors would quote the source, secrets included.
@@ -37,9 +48,19 @@ export function readYaml(text: string, file: string): YamlData {
       broken.set(line, { file, line, message: 'no anchor has this name; quote text that starts with "*"' });
     },
   });
-  if (broken.size > 0) throw new InputError([...broken.values()]);
+  if (broken.size > 0) {
+    throw new InputError([...likelyCauses(text, file), ...broken.values()].slice(0, MAX_SYNTAX_PROBLEMS));
+  }
   const { lines, problems } = indexKeys(document, file, lineAt);
   return { data: dataOf(document, file), lines, problems };
+}
+
+function likelyCauses(text: string, file: string): Problem[] {
+  const lines = text.split('\n');
+  return PASTE_MARKS.flatMap(([mark, message]) => {
+    const line = lines.findIndex((one) => mark.test(one)) + 1;
+    return line > 0 ? [{ file, line, message }] : [];
+  });
 }
 
 function syntaxMessage(code: string, message: string): string {

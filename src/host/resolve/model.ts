@@ -28,7 +28,8 @@ export async function resolveModel(spec: Spec, baseline: Config): Promise<Resolv
   const path = spec.model.config ?? (files?.folder ? join(files.folder, 'config.json') : null);
   const revision = files?.revision ?? null;
   if (path === null) {
-    if (!files) notes.push(`The model's config.json was not found, ${WITHOUT_SHAPE}.`);
+    // A GGUF file carries its own shape, and has no config.json to look for.
+    if (!/gguf/i.test(id)) notes.push(`The model's config.json was not found, ${WITHOUT_SHAPE}.`);
     return { shape: null, revision, notes };
   }
   try {
