@@ -14,8 +14,13 @@ export function aimAbove(pass: Probe, judged: Probe[], slo: Slo): number {
   const passes = judged.filter((probe) => probe.verdict === 'pass');
   const previous = passes.findLast((probe) => loadOf(probe) < loadOf(pass));
   const step = previous ? extrapolate(previous, pass, slo) : headroom(pass, slo);
-  // The shortest step doubles with each pass, so a latency that sits flat under its limit cannot stall the climb.
-  return loadOf(pass) * clamp(step, resolution(pass) ** (2 ** (passes.length - 1)), LONGEST_STEP);
+  // A latency that sits flat just under its limit must not stall the climb.
+  return loadOf(pass) * clamp(step, shortStep(pass, passes.length), LONGEST_STEP);
+}
+
+/** The factor of the nth step in one direction, where the answer is thought to be near: it doubles each time. */
+export function shortStep(from: Probe, nth: number): number {
+  return resolution(from) ** (2 ** (nth - 1));
 }
 
 /** Below every fail so far, and further with each one. */
@@ -30,7 +35,7 @@ export function aimBetween(pass: Probe, fail: Probe, judged: Probe[], slo: Slo):
   const [spare, excess] = [Math.log(headroom(pass, slo)), -Math.log(headroom(fail, slo))];
   // Two like verdicts in a row show a cliff, which the distance to the limits does not foretell.
   const misled = judged.at(-1)?.verdict === judged.at(-2)?.verdict;
-  const share = misled ? 0.5 : clamp(spare / (spare + excess), 0.3, 0.7);
+  const share = misled ? 0.5 : clamp(spare / (spare + excess), 0.25, 0.6);
   // A probe within the resolution of either end would not close the bracket any better.
   const margin = Math.min(Math.log(resolution(pass)), width / 2);
   return loadOf(pass) * Math.exp(clamp(share * width, margin, width - margin));
@@ -53,7 +58,8 @@ function strain({ pressure, behind_share, backlog_share }: Probe, slo: Slo): num
   const queue = Math.max(behind_share / MAX_BEHIND_SHARE, backlog_share / MAX_BACKLOG_SHARE);
   // Any standing queue at all means that the engine is close to its capacity.
   const backlog = mustKeepUp(slo) ? queue ** 0.25 : 0;
-  return Math.max(pressure.ttft ?? 0, pressure.tpot ?? 0, backlog, 0.001);
+  // TTFT holds the wait in the queue, and so rises more steeply with load than TPOT does.
+  return Math.max(Math.sqrt(pressure.ttft ?? 0), pressure.tpot ?? 0, backlog, 0.001);
 }
 
 /** The factor on the higher load at which strain reaches 1, if it keeps growing as it did between the two. */

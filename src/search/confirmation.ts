@@ -3,7 +3,7 @@ import type { TrialPlan } from '../study/trial.js';
 import { hash32 } from '../support/random.js';
 import { bracketOf } from './bracket.js';
 import { paceOf, type PacedMeasurement } from './next-probe.js';
-import { bracketWidth, noise } from './noise.js';
+import { bracketWidth, gainInterval, noise } from './noise.js';
 import { tuningBounds } from './plans.js';
 import { ROUGH_REQUESTS } from './score.js';
 import { type Candidate, leaderOf, perGpu, type Scored, type Standings } from './standings.js';
@@ -20,15 +20,16 @@ export function nextConfirmation(study: Study, standings: Standings): TrialPlan 
   if (!next) return null;
   const { trial } = next.candidate;
   const mostRequests = Math.max(...finalists.map(({ candidate }) => candidate.trial.score.requests));
-  // Fewer GPUs carry fewer requests in a window; more samples make up for that.
+  // Fewer GPUs carry fewer requests in a window; more samples make up for that, unless it is far behind anyway.
   const isSmall = trial.score.requests < Math.min(ROUGH_REQUESTS, mostRequests / 2);
+  const couldWin = standings.candidates.every((other) => gainInterval(study, trial, other.trial)[1] >= 1);
   return {
     purpose: 'confirmation',
     reason: `confirms trial ${trial.id}, ${next.role}, on a fresh launch and another sample of the traffic`,
     config: trial.config,
     gpus: trial.gpus,
     alone: true,
-    measurements: Array.from({ length: isSmall ? SAMPLES_IF_SMALL : 1 }, (_, i) =>
+    measurements: Array.from({ length: isSmall && couldWin ? SAMPLES_IF_SMALL : 1 }, (_, i) =>
       remeasure(study, trial, i),
     ),
     confirms: trial.id,

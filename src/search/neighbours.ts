@@ -82,7 +82,7 @@ function suggest(field: Field, origin: Trial, move: Move): Suggestion | null {
     if (!changes || changesNothing(study, origin, step)) continue;
     const config = applied(origin.config, changes);
     const known = field.entries.get(configKey(study, config))?.trial;
-    if (known && known !== origin && endsTheWay(field, known)) return null;
+    if (known && known !== origin && endsTheWay(field, origin, known)) return null;
     if (known || !field.isViable(config)) continue;
     const reason = `${describeOrigin(origin)}: ${describeChanges(changes)}`;
     const isRepeat = isScored(origin) && wasTried(field, config, changes);
@@ -92,10 +92,11 @@ function suggest(field: Field, origin: Trial, move: Move): Suggestion | null {
 }
 
 /** Beyond a config that lost, a worse one is likely; beyond one in flight, it is too early to say. */
-function endsTheWay({ study, candidates }: Field, trial: Trial): boolean {
+function endsTheWay({ study, candidates }: Field, origin: Trial, trial: Trial): boolean {
   const incumbent = candidates[0]?.trial;
   if (isInFlight(trial) || trial.outcome === 'outraced') return true;
-  return incumbent !== undefined && isScored(trial) && !isClose(study, trial, incumbent);
+  if (!incumbent || !isScored(trial)) return false;
+  return trial.id < origin.id || !isClose(study, trial, incumbent);
 }
 
 /** The step itself, or the step with one switch of the space turned on, where the engine demands that. */

@@ -3,7 +3,7 @@ import type { Slo } from '../spec/schema.js';
 import type { EarlyStop, Pace, Probe, ProbePlan } from '../study/probe.js';
 import type { Measurement, Trial } from '../study/trial.js';
 import { clamp, minBy, significant } from '../support/numbers.js';
-import { aimAbove, aimBelow, aimBetween } from './aim.js';
+import { aimAbove, aimBelow, aimBetween, shortStep } from './aim.js';
 import { type Bracket, bracketOf, loadOf, resolution } from './bracket.js';
 import {
   factsOf,
@@ -20,6 +20,10 @@ export const RACE_MARGIN = 1.03;
 export const MAX_VOIDS = 5;
 /** A race that stays too close to call is given up after this many fails. */
 const MAX_CLOSE_FAILS = 3;
+/** Few challengers beat the incumbent by more than this, however easily they pass the race. */
+const LIKELY_GAIN = 1.6;
+/** From a load that is known from an earlier launch, this many steps are short; one more probe may refine. */
+const SHORT_STEPS = 3;
 
 /** A measurement of a config whose pace is known from an earlier launch. */
 export interface PacedMeasurement extends Measurement {
@@ -98,20 +102,26 @@ function nextLoad(search: Search): number | null {
     // Below a lost race no score can win, so it need not be exact.
     const lostRace = search.isRace && judged[0]?.verdict === 'fail';
     const isNarrow = loadOf(fail) / loadOf(pass) <= resolution(pass) * 1.01;
-    return lostRace || isNarrow ? null : aimBetween(pass, fail, judged, slo);
+    const isEnough = search.startIsKnown && judged.length > SHORT_STEPS + 1;
+    return lostRace || isNarrow || isEnough ? null : aimBetween(pass, fail, judged, slo);
   }
   if (pass) {
-    const isNear = search.startIsKnown && judged.length <= 2;
-    return isNear ? loadOf(pass) * resolution(pass) ** judged.length : aimAbove(pass, judged, slo);
+    if (isNearStart(search)) return loadOf(pass) * shortStep(pass, judged.length);
+    const aimed = aimAbove(pass, judged, slo);
+    return search.isRace && judged.length === 1 ? Math.min(aimed, LIKELY_GAIN * loadOf(pass)) : aimed;
   }
   if (fail) return search.isRace ? afterLostRace(search, fail) : towardsFirstPass(search, fail);
   return search.start;
 }
 
+function isNearStart({ startIsKnown, judged }: Search): boolean {
+  return startIsKnown && judged.length <= SHORT_STEPS;
+}
+
 /** A clear fail ends the race. After an unclear one, a score just below keeps the challenger in the running. */
 function afterLostRace({ judged, slo }: Search, fail: Probe): number | null {
   if (isClearFail(fail, slo) || judged.length >= MAX_CLOSE_FAILS) return null;
-  return loadOf(fail) / resolution(fail) ** judged.length;
+  return loadOf(fail) / shortStep(fail, judged.length);
 }
 
 /** Downwards, reaching the bottom of the range by the last probe, so that `infeasible` means what it says. */
@@ -119,8 +129,7 @@ function towardsFirstPass(search: Search, fail: Probe): number | null {
   const { bottom, judged, probesLeft, slo } = search;
   if (loadOf(fail) <= bottom) return secondOpinion(search, fail);
   if (probesLeft === 1) return bottom;
-  const isNear = search.startIsKnown && judged.length <= 2;
-  const aimed = isNear ? loadOf(fail) / resolution(fail) ** judged.length : aimBelow(fail, judged, slo);
+  const aimed = isNearStart(search) ? loadOf(fail) / shortStep(fail, judged.length) : aimBelow(fail, judged, slo);
   return probesLeft === 2 && judged.length > 1 ? Math.min(aimed, Math.sqrt(bottom * loadOf(fail))) : aimed;
 }
 
