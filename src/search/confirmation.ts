@@ -3,10 +3,10 @@ import type { TrialPlan } from '../study/trial.js';
 import { hash32 } from '../support/random.js';
 import { bracketOf } from './bracket.js';
 import { paceOf, type PacedMeasurement } from './next-probe.js';
-import { bracketWidth, gainInterval, noise } from './noise.js';
+import { gainInterval, isClose } from './noise.js';
 import { tuningBounds } from './plans.js';
 import { ROUGH_REQUESTS } from './score.js';
-import { type Candidate, leaderOf, perGpu, type Scored, type Standings } from './standings.js';
+import { type Candidate, leaderOf, type Scored, type Standings } from './standings.js';
 
 /** Besides the winner and the baseline. */
 const MAX_CONTENDERS = 1;
@@ -34,13 +34,6 @@ export function nextConfirmation(study: Study, standings: Standings): TrialPlan 
     ),
     confirms: trial.id,
   };
-}
-
-/** Whether the measurements cannot tell that the trial is worse than the incumbent. */
-export function isClose(study: Study, trial: Scored, incumbent: Scored): boolean {
-  const gap = Math.log(perGpu(incumbent) / perGpu(trial));
-  // Both saw the same sample, so much of its noise cancels.
-  return gap <= Math.hypot(noise(incumbent) / 2, Math.min(bracketWidth(study, trial), noise(trial)));
 }
 
 function finalistsOf(study: Study, standings: Standings): { candidate: Candidate; role: string }[] {

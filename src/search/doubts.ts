@@ -46,11 +46,13 @@ function doubtsAboutInfeasible(study: Study, trial: Trial): string[] {
   if (trial.outcome !== 'infeasible' || !fail || study.spec.load) return [];
   const rate = significant(fail.request_rate, 3);
   const lightest = `The lightest load tried on the baseline was ${rate} req/s (${fail.requests} requests)`;
-  const isBottom = loadOf(fail) <= loadRange(study.spec, tuningWindow(study)).bottom;
-  const cure = isBottom ? 'a longer window or a lower time_scale' : 'a higher search.max_probes';
-  return [
-    `${lightest}. Trying less takes ${study.spec.search.sampling_u?.[0] === loadOf(fail) ? 'a lower search.sampling_u' : cure}.`,
-  ];
+  return [`${lightest}. Trying less takes ${wayDown(study, loadOf(fail))}.`];
+}
+
+function wayDown(study: Study, load: number): string {
+  if (load === study.spec.search.sampling_u?.[0]) return 'a lower search.sampling_u';
+  const isBottom = load <= loadRange(study.spec, tuningWindow(study)).bottom;
+  return isBottom ? 'a longer window or a lower time_scale' : 'a higher search.max_probes';
 }
 
 function whyOpenAbove(study: Study, trial: Scored): string {

@@ -4,11 +4,11 @@ import { type Config, type KnobChange, rolesOf, sameValue, withKnobs } from '../
 import type { History, Study } from '../study/study.js';
 import { isGuideOnly, type Trial } from '../study/trial.js';
 import { maxBy } from '../support/numbers.js';
-import { isClose } from './confirmation.js';
 import { tellingProbe } from './diagnose.js';
 import { doomedBy, isIncurable } from './faults.js';
 import { configKey, describeChanges, meaningOf, TOPOLOGY, valueOf } from './knobs.js';
 import { type Move, movesFrom } from './moves.js';
+import { isClose } from './noise.js';
 import { canWin, tuningWindow } from './plans.js';
 import { priorityOf, TIER } from './priorities.js';
 import { isInFlight, isScored, perGpu, type Standings } from './standings.js';

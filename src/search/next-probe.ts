@@ -129,7 +129,9 @@ function towardsFirstPass(search: Search, fail: Probe): number | null {
   const { bottom, judged, probesLeft, slo } = search;
   if (loadOf(fail) <= bottom) return secondOpinion(search, fail);
   if (probesLeft === 1) return bottom;
-  const aimed = isNearStart(search) ? loadOf(fail) / shortStep(fail, judged.length) : aimBelow(fail, judged, slo);
+  const aimed = isNearStart(search)
+    ? loadOf(fail) / shortStep(fail, judged.length)
+    : aimBelow(fail, judged, slo);
   return probesLeft === 2 && judged.length > 1 ? Math.min(aimed, Math.sqrt(bottom * loadOf(fail))) : aimed;
 }
 

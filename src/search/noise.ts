@@ -3,24 +3,34 @@ import { significant } from '../support/numbers.js';
 import { basisOf } from './score.js';
 import type { Scored } from './standings.js';
 
-// How far a score may be from what the config sustains. Widths are natural logarithms of ratios.
+// How far a score may be from what the config sustains, about nine times in ten.
+// Widths are natural logarithms of ratios.
 
 /** The load at which a sample of n requests starts to fail varies by about this over the root of n... */
-const SAMPLE_NOISE = 1.5;
+const SAMPLE_NOISE = 4;
 /** ...and two launches of one config differ by about this, however many requests they serve. */
 const LAUNCH_NOISE = 0.03;
+/** The requests that are hard for one config are mostly, but not all, those that are hard for another. */
+const SHARED_LUCK = 0.8;
 
 /** Where the trial's score per GPU is likely to lie: its bracket, widened by the noise. */
 export function scoreInterval(study: Study, trial: Scored): [number, number] {
-  const score = trial.score.request_rate_per_gpu;
-  return widen(score, noise(trial), noise(trial) + bracketWidth(study, trial));
+  const noise = Math.hypot(sampleNoise(trial), LAUNCH_NOISE);
+  return widen(trial.score.request_rate_per_gpu, noise, noise + bracketWidth(study, trial));
 }
 
-/** Where the ratio of two scores is likely to lie. Their errors are taken to be independent. */
+/** Where the ratio of two scores is likely to lie. */
 export function gainInterval(study: Study, best: Scored, baseline: Scored): [number, number] {
   const ratio = best.score.request_rate_per_gpu / baseline.score.request_rate_per_gpu;
-  const width = (low: Scored): number => Math.hypot(noise(best), noise(baseline), bracketWidth(study, low));
+  const noise = ratioNoise(best, baseline);
+  const width = (understated: Scored): number => Math.hypot(noise, bracketWidth(study, understated));
   return widen(ratio, width(baseline), width(best));
+}
+
+/** Whether the trial has a fair chance of being as good as the incumbent. */
+export function isClose(study: Study, trial: Scored, incumbent: Scored): boolean {
+  const gap = Math.log(incumbent.score.request_rate_per_gpu / trial.score.request_rate_per_gpu);
+  return gap <= Math.hypot(ratioNoise(trial, incumbent) / 2, bracketWidth(study, trial) / 2);
 }
 
 /** From the highest pass to the lowest fail above it. Zero if nothing above it failed. */
@@ -29,8 +39,16 @@ export function bracketWidth(study: Study, trial: Scored): number {
   return basis?.fail ? Math.max(0, Math.log(basis.fail.request_rate / basis.probe.request_rate)) : 0;
 }
 
-export function noise({ score }: Scored): number {
-  return Math.hypot(SAMPLE_NOISE / Math.sqrt(score.requests), LAUNCH_NOISE);
+/** With one seed the larger sample holds the smaller, so part of their luck cancels. */
+function ratioNoise(a: Scored, b: Scored): number {
+  const [x, y] = [sampleNoise(a), sampleNoise(b)];
+  const isSameSample = a.measurements[0]?.seed === b.measurements[0]?.seed;
+  const covariance = isSameSample ? SHARED_LUCK * Math.min(x, y) ** 2 : 0;
+  return Math.sqrt(x ** 2 + y ** 2 - 2 * covariance + 2 * LAUNCH_NOISE ** 2);
+}
+
+function sampleNoise({ score }: Scored): number {
+  return SAMPLE_NOISE / Math.sqrt(score.requests);
 }
 
 function widen(value: number, down: number, up: number): [number, number] {

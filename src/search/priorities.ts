@@ -63,10 +63,9 @@ function cureFor(study: Study, origin: Trial, failure: Failure, move: Move): num
   const cures = memoryCures(study, failure.kind);
   const meaning = meaningOf(study, move.knob);
   if (cures) {
-    const place = cures.indexOf(
-      move.kind === 'trade data for tensor' ? 'tensor_parallel up' : (move.kind as never),
-    );
-    // An engine that dies while loading has no room for its weights, whatever share of memory it may use.
+    const shift = move.kind === 'trade data for tensor' ? 'tensor_parallel up' : move.kind;
+    const place = cures.findIndex((cure) => cure === shift);
+    // Dying while loading more often means that the weights do not fit, whatever share of memory is allowed.
     const isFutile = move.kind === 'memory_fraction down' && origin.outcome === 'launch_failed';
     if (place >= 0) return isFutile ? TIER.remedy : place;
     return meaning === 'other' ? TIER.unknown : null;

@@ -7,7 +7,7 @@ import { isIncurable } from './faults.js';
 import { suggestions } from './neighbours.js';
 import { baselinePlan, searchPlan } from './plans.js';
 import { TIER } from './priorities.js';
-import { isInFlight, type Standings, standingsOf } from './standings.js';
+import { isInFlight, isScored, type Standings, standingsOf } from './standings.js';
 
 const WAIT: Decision = { kind: 'wait' };
 
@@ -33,7 +33,7 @@ export function propose(history: History): Decision {
   return inFlight.length > 0 ? WAIT : stop(standings, confirmed);
 }
 
-/** A baseline that no move can cure ends the study, unless an operator has since got a config to run. */
+/** A baseline that no move can cure ends the study, unless an operator's or another config does run. */
 function incurableFault({ trials }: History, baseline: Trial): string | null {
   if (!isIncurable(baseline)) return null;
   const isCorrection = (trial: Trial): boolean =>
@@ -41,7 +41,7 @@ function incurableFault({ trials }: History, baseline: Trial): string | null {
     trial.origin === null &&
     trial.outcome !== 'canceled' &&
     !isIncurable(trial);
-  if (trials.some(isCorrection)) return null;
+  if (trials.some((trial) => isCorrection(trial) || (trial.origin === null && isScored(trial)))) return null;
   return `the baseline failed with ${baseline.failure?.kind}, which no move can cure: ${baseline.failure?.message}`;
 }
 

@@ -91,7 +91,7 @@ function hasResult(trial: Trial): boolean {
   return trial.failure ? hasLastingFault(trial) : !isInFlight(trial) && trial.outcome !== 'canceled';
 }
 
-/** A later trial replaces an earlier one, but a score gives way only to another score, or to a real failure. */
+/** A later trial replaces an earlier one, but a score gives way only to another score, or to a failure under load. */
 function supersedes(later: Trial, earlier: Trial): boolean {
-  return !isScored(earlier) || (hasResult(later) && later.outcome !== 'outraced');
+  return !isScored(earlier) || (hasResult(later) && later.probes.length > 0 && later.outcome !== 'outraced');
 }

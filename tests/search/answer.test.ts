@@ -10,11 +10,22 @@ function finished(searched, confirmed = {}, search = {}) {
     return typeof fate === 'number' ? carrying(fate) : fate;
   });
   const confirmations = history.trials.filter((trial) => trial.purpose === 'confirmation');
-  return { ...answer(history), history, confirmations, confirmed: confirmations.map((trial) => trial.args.mode) };
+  return {
+    ...answer(history),
+    history,
+    confirmations,
+    confirmed: confirmations.map((trial) => trial.args.mode),
+  };
 }
 
 test('an empty history has no answer', () => {
-  expect(answer(historyOf(studyOf()))).toEqual({ best: null, baseline: null, gain: null, changes: [], doubts: [] });
+  expect(answer(historyOf(studyOf()))).toEqual({
+    best: null,
+    baseline: null,
+    gain: null,
+    changes: [],
+    doubts: [],
+  });
 });
 
 test('the winner and the baseline are measured again, alone, on another sample, from their known load and pace', () => {
@@ -37,7 +48,11 @@ test('scores come from the confirmations, with intervals that hold the truth', (
   expect(best).toMatchObject({ trial: 2, confirmed: true, command: expect.stringContaining('--mode b') });
   expect(best.request_rate).toBeLessThanOrEqual(14);
   expect(gain.ratio).toBeCloseTo(best.request_rate_per_gpu / baseline.request_rate_per_gpu, 2);
-  for (const [{ interval }, truth] of [[best, 14], [baseline, 8], [gain, 14 / 8]]) {
+  for (const [{ interval }, truth] of [
+    [best, 14],
+    [baseline, 8],
+    [gain, 14 / 8],
+  ]) {
     expect(interval[0]).toBeLessThan(truth);
     expect(interval[1]).toBeGreaterThan(truth);
   }
@@ -46,7 +61,9 @@ test('scores come from the confirmations, with intervals that hold the truth', (
 });
 
 test('a challenger that was too close to call is confirmed, and can win', () => {
-  const { best, confirmed } = finished({ a: 0.25, b: 0.5, c: 0.505 }, { b: 0.42, c: 0.55 });
+  const narrowly = (rate) => (rate > 0.48 ? { misses: { tpot: Math.ceil(0.06 * 600 * rate) } } : {});
+  const { best, confirmed, history } = finished({ a: 0.25, b: 0.5, c: narrowly }, { b: 0.42, c: 0.55 });
+  expect(history.trials[2].probes[0].verdict).toBe('fail');
   expect(confirmed).toEqual(['b', 'a', 'c']);
   expect(best.args.mode).toBe('c');
 });
@@ -58,14 +75,20 @@ test('a winner that crashes in confirmation gives way to the next best', () => {
 });
 
 test('a winner whose score collapses in confirmation gives way too', () => {
-  expect(finished({ a: 8, b: 14, c: 20 }, { c: 10 }).best).toMatchObject({ args: { mode: 'b' }, confirmed: true });
+  expect(finished({ a: 8, b: 14, c: 20 }, { c: 10 }).best).toMatchObject({
+    args: { mode: 'b' },
+    confirmed: true,
+  });
 });
 
-test.each(['canceled', { launch: 'gpu_busy' }])('a confirmation that ends as %j leaves the winner unconfirmed', (fate) => {
-  const { best, doubts } = finished({ a: 8, b: 16 }, { b: fate });
-  expect(best).toMatchObject({ args: { mode: 'b' }, confirmed: false });
-  expect(doubts).toEqual([expect.stringContaining('not confirmed')]);
-});
+test.each(['canceled', { launch: 'gpu_busy' }])(
+  'a confirmation that ends as %j leaves the winner unconfirmed',
+  (fate) => {
+    const { best, doubts } = finished({ a: 8, b: 16 }, { b: fate });
+    expect(best).toMatchObject({ args: { mode: 'b' }, confirmed: false });
+    expect(doubts).toEqual([expect.stringContaining('not confirmed')]);
+  },
+);
 
 test('a gain within noise recommends the baseline', () => {
   const { best, gain, changes, doubts } = finished({ a: 0.5, b: 0.56 });

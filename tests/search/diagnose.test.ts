@@ -16,7 +16,10 @@ const DECODE = {
 function diagnosisOf(options, ...probes) {
   const study = studyOf({ args: { [SEQS]: 64 }, ...options });
   const trial = newTrial(1, baselinePlan(study), new Date(0));
-  trial.probes = probes.map(([sampling_u, seen], i) => ({ ...probeOf(study, { sampling_u }, seen), number: i + 1 }));
+  trial.probes = probes.map(([sampling_u, seen], i) => ({
+    ...probeOf(study, { sampling_u }, seen),
+    number: i + 1,
+  }));
   return diagnose(study, trial);
 }
 
@@ -31,7 +34,13 @@ const queued = { queue_s: 9, prefill_s: 1 };
 
 test.each([
   ['ttft_prefill', 'late first tokens and no metrics', CHAT, late, /came late/],
-  ['ttft_prefill', 'a queue with free slots', PREFILL, { ...late, engine: { ...queued, running_peak: 5 } }, /5 of 64/],
+  [
+    'ttft_prefill',
+    'a queue with free slots',
+    PREFILL,
+    { ...late, engine: { ...queued, running_peak: 5 } },
+    /5 of 64/,
+  ],
   ['admission', 'a queue with every slot taken', CHAT, { ...late, engine: { running_peak: 64 } }, /all 64/],
   ['admission', 'far longer in the queue than in prefill', CHAT, { ...late, engine: queued }, /9 s queued/],
   ['admission', 'falling behind under a TPOT limit', DECODE, { behind_share: 0.9 }, /did not keep up/],
@@ -39,14 +48,44 @@ test.each([
   ['admission', 'late first tokens with no prefill', { ...DECODE, slo: { ttft_ms: 99 } }, late, /queued/],
   ['decode_tpot', 'slow tokens', CHAT, slow, /limit of 40 ms/],
   ['decode_tpot', 'more slow tokens than late ones', CHAT, { misses: { tpot: 900, ttft: 80 } }, /TPOT/],
-  ['decode_tpot', 'slow tokens and a stray preemption', DECODE, { ...slow, engine: { preemptions: 1 } }, /TPOT/],
+  [
+    'decode_tpot',
+    'slow tokens and a stray preemption',
+    DECODE,
+    { ...slow, engine: { preemptions: 1 } },
+    /TPOT/,
+  ],
   ['decode_tpot', 'decode_only with no failure, however long its prompts', DECODE, {}, /decode_only/],
   ['decode_tpot', 'decode_only with a probe cut off', DECODE, cutOff, /decode_only/],
-  ['kv_memory', 'slow tokens from preemptions', DECODE, { ...slow, engine: { preemptions: 700 } }, /700 preemptions/],
-  ['kv_memory', 'a queue before a full cache', CHAT, { ...late, engine: { kv_usage_peak: 0.99 } }, /99% full/],
+  [
+    'kv_memory',
+    'slow tokens from preemptions',
+    DECODE,
+    { ...slow, engine: { preemptions: 700 } },
+    /700 preemptions/,
+  ],
+  [
+    'kv_memory',
+    'a queue before a full cache',
+    CHAT,
+    { ...late, engine: { kv_usage_peak: 0.99 } },
+    /99% full/,
+  ],
   ['unknown', 'a probe cut off with no miss', PREFILL, cutOff, /no probe showed/],
-  ['unknown', 'errors', CHAT, { misses: { error: 900 }, errors: [{ message: 'HTTP 400', count: 900 }] }, /HTTP 400/],
-  ['ttft_prefill', 'busy prefill, idle decode', CHAT, { ...late, engine: queued, gpus: busy(97, 20) }, /97% busy/],
+  [
+    'unknown',
+    'errors',
+    CHAT,
+    { misses: { error: 900 }, errors: [{ message: 'HTTP 400', count: 900 }] },
+    /HTTP 400/,
+  ],
+  [
+    'ttft_prefill',
+    'busy prefill, idle decode',
+    CHAT,
+    { ...late, engine: queued, gpus: busy(97, 20) },
+    /97% busy/,
+  ],
   ['admission', 'idle prefill, busy decode', CHAT, { ...late, gpus: busy(10, 99) }, /decode GPUs were 99%/],
 ])('%s: %s', (bottleneck, _, options, seen, evidence) => {
   const diagnosis = diagnosisOf(options, [1, seen]);

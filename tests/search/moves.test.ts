@@ -27,12 +27,27 @@ describe('the first move', () => {
   test.each([
     ['trades TP for DP on the same GPUs, with EP kept', experts, slowTokens(), { [TP]: 2, [DP]: 4 }],
     ['trades DP for TP when prefill is slow', experts, lateTokens(), { [TP]: 8, [DP]: 1 }],
-    ['is topology, before batching', { ...seqs, space: { ...seqs.space, [TP]: SIZES } }, slowTokens(), { [TP]: 2 }],
-    ['adds TP when no load passes', { args: { [TP]: 2 }, space: { [TP]: SIZES } }, carrying(1e-6), { [TP]: 4 }],
+    [
+      'is topology, before batching',
+      { ...seqs, space: { ...seqs.space, [TP]: SIZES } },
+      slowTokens(),
+      { [TP]: 2 },
+    ],
+    [
+      'adds TP when no load passes',
+      { args: { [TP]: 2 }, space: { [TP]: SIZES } },
+      carrying(1e-6),
+      { [TP]: 4 },
+    ],
     ['lowers max-num-seqs on TPOT failures', seqs, slowTokens(), { [SEQS]: 32 }],
     ['raises it on queueing', seqs, lateTokens({ running_peak: 64 }), { [SEQS]: 128 }],
     ['raises it on TPOT headroom', seqs, lateTokens(), { [SEQS]: 128 }],
-    ['skips limits that are never reached', { space: seqs.space }, slowTokens({ running_peak: 40 }), { [SEQS]: 32 }],
+    [
+      'skips limits that are never reached',
+      { space: seqs.space },
+      slowTokens({ running_peak: 40 }),
+      { [SEQS]: 32 },
+    ],
     [
       'gives a full KV cache more memory',
       { args: { [MEMORY]: 0.9 }, space: { ...seqs.space, [MEMORY]: [0.85, 0.9, 0.95] } },
@@ -90,13 +105,19 @@ test('a direction is followed while it wins, and left once it loses', () => {
 });
 
 test('with the top of the range passed, only fewer GPUs can win', () => {
-  const options = { args: { [TP]: 2 }, space: { ...seqs.space, [TP]: SIZES }, search: { sampling_u: [0, 0.5] } };
+  const options = {
+    args: { [TP]: 2 },
+    space: { ...seqs.space, [TP]: SIZES },
+    search: { sampling_u: [0, 0.5] },
+  };
   expect(moves(options, carrying(100), () => carrying(100))).toEqual([{ [TP]: 1 }]);
 });
 
 test("a context shorter than the trace's longest request is not tried", () => {
   const options = { space: { 'max-model-len': [4096, 16384] } };
-  expect(moves(options, { launch: 'context_too_long' }, () => carrying(8))).toEqual([{ 'max-model-len': 16384 }]);
+  expect(moves(options, { launch: 'context_too_long' }, () => carrying(8))).toEqual([
+    { 'max-model-len': 16384 },
+  ]);
 });
 
 describe('failures are remembered', () => {

@@ -8,7 +8,23 @@ import { propose } from '../../src/search/propose.js';
 import { changesBetween } from '../../src/study/config.js';
 import { newTrial } from '../../src/study/trial.js';
 import { unitHash } from '../../src/support/random.js';
-import { add, carrying, configOf, DENSE, DP, EP, historyOf, lateClient, MEMORY, MOE, runStudy, runTrial, SEQS, studyOf, TP } from './support.js';
+import {
+  add,
+  carrying,
+  configOf,
+  DENSE,
+  DP,
+  EP,
+  historyOf,
+  lateClient,
+  MEMORY,
+  MOE,
+  runStudy,
+  runTrial,
+  SEQS,
+  studyOf,
+  TP,
+} from './support.js';
 
 const SPACE = { [TP]: [1, 2, 4], [SEQS]: [32, 64, 128], mystery: ['a', 'b'] };
 const start = (search = {}, options = {}) =>
@@ -19,7 +35,8 @@ const origin = (differs = []) => ({ study: 'earlier', trial: 1, measured_at: '',
 
 function launch(history) {
   const decision = propose(history);
-  if (decision.kind === 'launch') history.trials.push(newTrial(history.trials.length + 1, decision.plan, new Date(0)));
+  if (decision.kind === 'launch')
+    history.trials.push(newTrial(history.trials.length + 1, decision.plan, new Date(0)));
   return decision;
 }
 
@@ -38,15 +55,19 @@ describe('the baseline', () => {
     expect(purposes(history)).toEqual(['baseline']);
   });
 
-  test.each(['bad_flag', 'model_not_found', 'command_not_found', 'missing_variable', 'exited', 'ready_timeout'])(
-    'stops the study at once on %s',
-    (kind) => {
-      const history = start();
-      const decision = runStudy(history, () => ({ launch: kind, message: 'what the engine said' }));
-      expect(decision).toMatchObject({ failed: true, reason: expect.stringContaining('what the engine said') });
-      expect(history.trials).toHaveLength(1);
-    },
-  );
+  test.each([
+    'bad_flag',
+    'model_not_found',
+    'command_not_found',
+    'missing_variable',
+    'exited',
+    'ready_timeout',
+  ])('stops the study at once on %s', (kind) => {
+    const history = start();
+    const decision = runStudy(history, () => ({ launch: kind, message: 'what the engine said' }));
+    expect(decision).toMatchObject({ failed: true, reason: expect.stringContaining('what the engine said') });
+    expect(history.trials).toHaveLength(1);
+  });
 
   test.each([
     ['fails at every load', carrying(1e-6)],
@@ -68,6 +89,14 @@ describe('the baseline', () => {
     expect(runStudy(history, baselineWins).failed).toBe(false);
     expect(history.trials.length).toBeGreaterThan(3);
     expect(history.trials.slice(1).filter((trial) => 'tpyo' in trial.args)).toEqual([]);
+  });
+
+  test('keeps its score when a second launch of it does not start', () => {
+    const history = start();
+    runStudy(history, baselineWins, 1);
+    add(history, manualPlan(history, history.study.baseline, 'again'), { launch: 'ready_timeout' });
+    expect(propose(history).plan.purpose).toBe('search');
+    expect(answer(history).baseline.trial).toBe(1);
   });
 
   test('is superseded by a retry that works', () => {
@@ -122,7 +151,10 @@ describe('imported trials', () => {
     imported(history, { [SEQS]: 128, mystery: 'b' }, 99, ['slo']);
     expect(answer(history).best).toBeNull();
     runStudy(history, baselineWins, 2);
-    expect(history.trials.slice(2)).toMatchObject([{ purpose: 'baseline' }, { args: { [SEQS]: 128, mystery: 'b' } }]);
+    expect(history.trials.slice(2)).toMatchObject([
+      { purpose: 'baseline' },
+      { args: { [SEQS]: 128, mystery: 'b' } },
+    ]);
     expect(answer(history).best.trial).toBe(3);
   });
 
@@ -176,38 +208,54 @@ test('in any world, a study ends, within its budget, on legal and distinct confi
     ),
   });
   const troubles = [
-    ...['out_of_memory', 'no_room_for_kv', 'illegal_config', 'bad_flag', 'nccl'].map((kind) => ({ launch: kind })),
+    ...['out_of_memory', 'no_room_for_kv', 'illegal_config', 'bad_flag', 'nccl'].map((kind) => ({
+      launch: kind,
+    })),
     ...['out_of_memory', 'exited'].map((kind) => ({ crash: kind })),
     ...['canceled', lateClient, carrying(1e-6)],
   ];
-  const property = fc.property(scenario, ({ seed, model, gpus, max_trials, confirm, parallel, trouble, space }) => {
-    const study = studyOf({ model, space, hardware: { gpus }, args: { [TP]: 2 }, search: { max_trials, confirm } });
-    const history = historyOf(study);
-    const behaviourOf = (trial) => {
-      const draw = (what) => unitHash(seed, trial.id, what);
-      if (draw('trouble') < trouble) return troubles[Math.floor(draw('which') * troubles.length)];
-      return carrying(trial.gpus * (0.3 + draw('capacity')), { limit: draw('limit') < 0.5 ? 'ttft' : 'tpot' });
-    };
-    for (let decision; (decision = launch(history)).kind !== 'stop'; ) {
-      const inFlight = history.trials.filter((trial) => trial.outcome === null);
-      expect(inFlight.length).toBeGreaterThan(0);
-      expect(history.trials.length).toBeLessThan(100);
-      if (decision.kind === 'launch' && inFlight.length < parallel) continue;
-      const [next] = inFlight;
-      history.trials[next.id - 1] = runTrial(study, next, behaviourOf(next), next.id);
-    }
+  const property = fc.property(
+    scenario,
+    ({ seed, model, gpus, max_trials, confirm, parallel, trouble, space }) => {
+      const study = studyOf({
+        model,
+        space,
+        hardware: { gpus },
+        args: { [TP]: 2 },
+        search: { max_trials, confirm },
+      });
+      const history = historyOf(study);
+      const behaviourOf = (trial) => {
+        const draw = (what) => unitHash(seed, trial.id, what);
+        if (draw('trouble') < trouble) return troubles[Math.floor(draw('which') * troubles.length)];
+        return carrying(trial.gpus * (0.3 + draw('capacity')), {
+          limit: draw('limit') < 0.5 ? 'ttft' : 'tpot',
+        });
+      };
+      for (let decision; (decision = launch(history)).kind !== 'stop';) {
+        const inFlight = history.trials.filter((trial) => trial.outcome === null);
+        expect(inFlight.length).toBeGreaterThan(0);
+        expect(history.trials.length).toBeLessThan(100);
+        if (decision.kind === 'launch' && inFlight.length < parallel) continue;
+        const [next] = inFlight;
+        history.trials[next.id - 1] = runTrial(study, next, behaviourOf(next), next.id);
+      }
 
-    const tried = history.trials.filter((trial) => trial.purpose !== 'confirmation');
-    expect(history.trials.filter((trial) => trial.outcome === null)).toEqual([]);
-    expect(tried.filter((trial) => trial.outcome !== 'launch_failed').length).toBeLessThanOrEqual(max_trials);
-    expect(new Set(tried.map(({ config }) => configKey(study, config))).size).toBe(tried.length);
-    for (const { config } of tried) {
-      expect(illegalReasons('vllm', config, study)).toEqual([]);
-      for (const { knob, to } of changesBetween(study.baseline, config)) expect(study.space[knob]).toContain(to);
-    }
-    const result = answer(history);
-    expect(JSON.parse(JSON.stringify(result))).toEqual(result);
-    if (result.best) expect(history.trials[result.best.trial - 1].outcome).toBe('measured');
-  });
+      const tried = history.trials.filter((trial) => trial.purpose !== 'confirmation');
+      expect(history.trials.filter((trial) => trial.outcome === null)).toEqual([]);
+      expect(tried.filter((trial) => trial.outcome !== 'launch_failed').length).toBeLessThanOrEqual(
+        max_trials,
+      );
+      expect(new Set(tried.map(({ config }) => configKey(study, config))).size).toBe(tried.length);
+      for (const { config } of tried) {
+        expect(illegalReasons('vllm', config, study)).toEqual([]);
+        for (const { knob, to } of changesBetween(study.baseline, config))
+          expect(study.space[knob]).toContain(to);
+      }
+      const result = answer(history);
+      expect(JSON.parse(JSON.stringify(result))).toEqual(result);
+      if (result.best) expect(history.trials[result.best.trial - 1].outcome).toBe('measured');
+    },
+  );
   fc.assert(property, { seed: 1, numRuns: 200 });
 });

@@ -36,7 +36,14 @@ export const DENSE = {
 };
 export const MOE = { ...DENSE, experts: { count: 128, per_token: 8, width: 1536 }, quantization_block: 128 };
 
-export function studyOf({ kind = 'vllm', args = {}, space = {}, model = DENSE, window = WINDOW, ...rest } = {}): Study {
+export function studyOf({
+  kind = 'vllm',
+  args = {},
+  space = {},
+  model = DENSE,
+  window = WINDOW,
+  ...rest
+} = {}): Study {
   const spec = specSchema.parse({
     name: 'test',
     model: { id: 'model' },
@@ -129,7 +136,8 @@ export function carrying(capacity: number, { limit = 'tpot', steepness = 1, ...r
 export const lateClient: Engine = () => ({ misses: { ttft: 1e9 }, excused: { misses: 1e9, behind: false } });
 
 /** How a config behaves: an engine that runs, or a failure. */
-export type Behaviour = Engine | { launch: FailureKind; message?: string } | { crash: FailureKind } | 'canceled';
+export type Behaviour =
+  Engine | { launch: FailureKind; message?: string } | { crash: FailureKind } | 'canceled';
 
 /** Runs a trial as its workflow does. */
 export function runTrial(study: Study, plan: TrialPlan, behaviour: Behaviour, id = 1): Trial {
@@ -141,7 +149,7 @@ export function runTrial(study: Study, plan: TrialPlan, behaviour: Behaviour, id
     trial.launch = { host: 'host', processes: [], ready_s: 60, kv_capacity_tokens: null };
     const engine = 'crash' in behaviour ? () => ({ ended: 'engine_died' }) : behaviour;
     const [window] = study.trace.windows;
-    for (let next; !trial.failure && (next = nextProbe(contextOf(study), trial)); ) {
+    for (let next; !trial.failure && (next = nextProbe(contextOf(study), trial));) {
       if (trial.probes.length > 200) throw new Error('the trial does not end');
       const rate = Math.round(window.requests * next.sampling_u) / window.replay_s;
       trial.probes.push({ ...probeOf(study, next, engine(rate, next)), number: trial.probes.length + 1 });

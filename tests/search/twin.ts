@@ -13,7 +13,11 @@ const WARM_UP_PACE = { ttft_ms: 50, tpot_ms: 7 };
 export function twinStudy(window, options) {
   const bounds = { start_s: 0, duration_s: window.durationS };
   const { trace } = studyOf(options).spec;
-  const study = studyOf({ model: builtInModel('dense'), ...options, window: windowFacts(window, bounds, trace) });
+  const study = studyOf({
+    model: builtInModel('dense'),
+    ...options,
+    window: windowFacts(window, bounds, trace),
+  });
   const world = ({ config }) => {
     const flag = (name) => valueOf(study, config, `args.${name}`);
     const engine = rooflineEngine({
@@ -34,7 +38,12 @@ export function twinStudy(window, options) {
       decodeOnly: trace.request_mode === 'decode_only',
     });
     return (_, { sampling_u, seed, pace, early_stop }) => {
-      const workload = planWorkload(window, { ...trace, samplingU: sampling_u, seed, pace: pace ?? WARM_UP_PACE });
+      const workload = planWorkload(window, {
+        ...trace,
+        samplingU: sampling_u,
+        seed,
+        pace: pace ?? WARM_UP_PACE,
+      });
       const probe = simulateProbe(engine, workload, study.spec.slo, early_stop);
       return { ...probe.tally, engine: probe.engine };
     };
