@@ -34,7 +34,8 @@ export function answer(history: History): Answer {
     best: ranked(study, best),
     baseline: baseline ? ranked(study, baseline) : null,
     gain,
-    changes: best === baseline ? [] : changesBetween(study.baseline, best.trial.config),
+    changes:
+      best === baseline ? [] : changesBetween(baseline?.trial.config ?? study.baseline, best.trial.config),
     doubts,
   };
 }

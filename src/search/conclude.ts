@@ -32,7 +32,7 @@ export function conclude(study: Study, trial: Trial): Conclusion {
 function outcomeIfCutShort(trial: Trial): Outcome | null {
   const kind = trial.failure?.kind;
   if (kind === 'operator_canceled' || kind === 'study_stopped') return 'canceled';
-  if (kind) return trial.launch ? 'crashed' : 'launch_failed';
+  if (kind) return trial.launch || trial.failure?.was_healthy ? 'crashed' : 'launch_failed';
   const hasVerdict = trial.probes.some((probe) => probe.verdict !== 'void') && !brokeDown(trial);
   return hasVerdict ? null : 'crashed';
 }

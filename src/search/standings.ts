@@ -38,7 +38,12 @@ export function standingsOf({ study, trials }: Pick<History, 'study' | 'trials'>
   }
   const candidates = [...entries.values()].filter(isCandidate);
   candidates.sort((a, b) => perGpu(b.trial) - perGpu(a.trial));
-  return { entries, baseline: entries.get(configKey(study, study.baseline)), candidates };
+  // A baseline that was retried with corrected flags stands in for the one that failed.
+  const written = entries.get(configKey(study, study.baseline));
+  const latest = trials.findLast((trial) => trial.purpose === 'baseline' && trial.origin === null);
+  const baseline =
+    latest && !isScored(written?.trial) ? entries.get(configKey(study, latest.config)) : written;
+  return { entries, baseline, candidates };
 }
 
 /**

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { conclude } from '../../src/search/conclude.js';
 import { diagnose } from '../../src/search/diagnose.js';
 import { baselinePlan } from '../../src/search/plans.js';
 import { newTrial } from '../../src/study/trial.js';
@@ -97,6 +98,13 @@ test('looks back past the passing probe to the nearest one that failed', () => {
   const diagnosis = diagnosisOf(CHAT, [4, late], [2, slow], [1.5, cutOff], [0.9, late], [1, {}]);
   expect(diagnosis.bottleneck).toBe('decode_tpot');
   expect(diagnosis.evidence[0]).toMatch(/^probe 2, at 20 req\/s/);
+});
+
+test('an engine that died after its first healthy answer crashed, even if it never got ready', () => {
+  const study = studyOf();
+  const failure = { kind: 'out_of_memory', message: '', log_lines: [], was_healthy: true };
+  const trial = { ...newTrial(1, baselinePlan(study), new Date(0)), failure };
+  expect(conclude(study, trial).outcome).toBe('crashed');
 });
 
 test.each([

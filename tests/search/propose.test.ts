@@ -91,6 +91,21 @@ describe('the baseline', () => {
     expect(history.trials.slice(1).filter((trial) => 'tpyo' in trial.args)).toEqual([]);
   });
 
+  test('retried with corrected flags, is what the gain is reckoned from', () => {
+    const history = start({ max_trials: 2 }, { args: { tpyo: 1 } });
+    runStudy(history, () => ({ launch: 'bad_flag' }));
+    add(
+      history,
+      { ...baselinePlan(history.study), config: configOf(history.study, { tpyo: null }) },
+      carrying(8),
+    );
+    expect(runStudy(history, (plan) => carrying(plan.gpus === 1 ? 8 : 32)).failed).toBe(false);
+    expect(answer(history)).toMatchObject({
+      baseline: { trial: 2 },
+      changes: [{ knob: `args.${TP}`, to: 2 }],
+    });
+  });
+
   test('keeps its score when a second launch of it does not start', () => {
     const history = start();
     runStudy(history, baselineWins, 1);
