@@ -84,7 +84,7 @@ async function attend(session: Session, spec: Spec, options: RunOptions): Promis
   const result = await follow(session, name, progressView(), (progress) => {
     const differences = progress && !started ? specDifferences(parseSpec(progress.spec), spec) : [];
     if (differences.length > 0) throw nameInUse(name, differences);
-    return options.detach === true && (Boolean(progress?.result) || Date.now() > detachAtMs);
+    return options.detach === true && (progress?.result?.status === 'running' || Date.now() > detachAtMs);
   });
   if (options.detach) session.moveToBackground();
   if (!result) {
