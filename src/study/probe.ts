@@ -16,6 +16,8 @@ export interface ProbePlan {
   /** Chooses the sample of conversations. */
   seed: number;
   sampling_u: number;
+  /** If set, the load is this many conversations at once, each followed by the next, and `sampling_u` is 1. */
+  concurrency?: number;
   early_stop: EarlyStop;
   /** The engine's last measured pace, from which the steady-state lead-in is built. Null: the warm-up's. */
   pace: Pace | null;

@@ -154,6 +154,8 @@ export interface Trial extends TrialPlan, Omit<Conclusion, 'outcome'> {
   started_at: string;
   ended_at: string | null;
   origin: Origin | null;
+  /** Why it cannot win in spite of its score, such as an expectation that it missed. */
+  disqualified?: string;
 }
 
 export function newTrial(id: number, plan: TrialPlan, now: Date): Trial {

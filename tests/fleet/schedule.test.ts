@@ -5,12 +5,23 @@ import { emptyPool, expire, recordReport } from '../../src/fleet/pool.js';
 import { schedule } from '../../src/fleet/schedule.js';
 
 function host(name, count, { machine = name, island = () => 0, foreign = [], kind = 'H100' } = {}) {
-  const gpu = (_, index) => ({ index, id: `${machine}-${index}`, kind, island: island(index), foreign: foreign.includes(index) });
+  const gpu = (_, index) => ({
+    index,
+    id: `${machine}-${index}`,
+    kind,
+    island: island(index),
+    foreign: foreign.includes(index),
+  });
   return { host: name, machine, gpus: Array.from({ length: count }, gpu), leases: [] };
 }
 
 const request = (id, gpus, alone = false) => ({ id, holder: id, needs: [{ role: 'server', gpus }], alone });
-const held = (name, gpus, alone = false) => ({ id: 'held', host: name, placements: [{ role: 'server', gpus }], alone });
+const held = (name, gpus, alone = false) => ({
+  id: 'held',
+  host: name,
+  placements: [{ role: 'server', gpus }],
+  alone,
+});
 
 function rulings(hosts, waiting, grants = []) {
   return schedule({ hosts, waiting, grants }).map(
@@ -46,7 +57,9 @@ describe('scheduling', () => {
   });
 
   test('no GPU is granted twice, none that is foreign, and a trial that runs alone has its machine', () => {
-    const hosts = fc.array(fc.tuple(fc.integer({ min: 1, max: 8 }), fc.nat(2), fc.array(fc.nat(7), { maxLength: 2 })));
+    const hosts = fc.array(
+      fc.tuple(fc.integer({ min: 1, max: 8 }), fc.nat(2), fc.array(fc.nat(7), { maxLength: 2 })),
+    );
     const requests = fc.array(fc.tuple(fc.integer({ min: 1, max: 8 }), fc.boolean()));
     const holds = (shapes, wishes) => {
       const fleet = shapes.map(([count, machine, foreign], i) =>
@@ -55,7 +68,15 @@ describe('scheduling', () => {
       const waiting = wishes.map(([gpus, alone], i) => request(`${i}`, gpus, alone));
       const granted = schedule({ hosts: fleet, waiting, grants: [] }).flatMap(({ grant }, i) => {
         const on = fleet.find((candidate) => candidate.host === grant?.host);
-        return on ? [{ ...waiting[i], machine: on.machine, gpus: grant.placements[0].gpus.map((index) => on.gpus[index]) }] : [];
+        return on
+          ? [
+              {
+                ...waiting[i],
+                machine: on.machine,
+                gpus: grant.placements[0].gpus.map((index) => on.gpus[index]),
+              },
+            ]
+          : [];
       });
       const gpus = granted.flatMap((grant) => grant.gpus);
       expect(new Set(gpus.map(({ id }) => id)).size).toBe(gpus.length);

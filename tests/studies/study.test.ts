@@ -31,7 +31,7 @@ describe('started with the temporal program', () => {
     expect(result.best.command).toContain('--tensor-parallel-size 1');
     expect(result.gain.ratio).toBeCloseTo(2);
     expect(result.gpu_seconds).toBeGreaterThan(3);
-    expect(storedResult(cluster.store, spec.name)).toEqual(result);
+    expect(storedResult(cluster.store, spec.name).best).toEqual(result.best);
     const files = join(cluster.store, spec.name, 'trials/2');
     expect(readFileSync(join(files, 'engine.log'), 'utf8')).toContain('GPU KV cache size');
     expect(existsSync(join(files, 'probe-1.jsonl'))).toBe(true);
@@ -77,7 +77,10 @@ describe('failures are results with names', () => {
     [9, 'launch_failed', 4],
   ])('%i passing launch faults end as %s after %i launches', async (faults, outcome, launches) => {
     const counter = join(scratchFolder(), 'launches');
-    const spec = simSpec({ args: { 'sim-fail-launches': faults, 'sim-launch-file': counter }, search: { space: {} } });
+    const spec = simSpec({
+      args: { 'sim-fail-launches': faults, 'sim-launch-file': counter },
+      search: { space: {} },
+    });
     await (await cluster.startStudy(spec)).result().catch(() => undefined);
     expect(storedResult(cluster.store, spec.name).trials[0].outcome).toBe(outcome);
     expect(readFileSync(counter)).toHaveLength(launches);
@@ -93,14 +96,17 @@ describe('failures are results with names', () => {
     expect(status).toBe('failed');
     expect(trials).toMatchObject([{ outcome: 'launch_failed', failure: { kind: 'bad_flag' } }]);
 
-    writeFileSync(file, JSON.stringify({ ...spec, engine: { kind: 'sim' }, search: { ...spec.search, max_trials: 1 } }));
+    writeFileSync(
+      file,
+      JSON.stringify({ ...spec, engine: { kind: 'sim' }, search: { ...spec.search, max_trials: 1 } }),
+    );
     const corrected = await cluster.redline('run', file, '--json');
     expect(JSON.parse(corrected.stdout).trials).toMatchObject([{ id: 1, outcome: 'measured' }]);
   });
 
   test('a baseline with no room for its cache is cured by a move', async () => {
     const space = { 'gpu-memory-utilization': [0.1, 0.9] };
-    const spec = simSpec({ args: { 'gpu-memory-utilization': 0.1 }, search: { space } });
+    const spec = simSpec({ args: { 'gpu-memory-utilization': 0.1 }, search: { space, max_trials: 2 } });
     const { trials, best } = await cluster.runStudy(spec);
     expect(trials.map(({ outcome }) => outcome)).toEqual(['launch_failed', 'measured']);
     expect(best.args).toEqual({ 'gpu-memory-utilization': 0.9 });

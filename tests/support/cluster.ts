@@ -38,7 +38,9 @@ export class Cluster {
   async startWorker(args = [], { env = {}, store = this.store } = {}) {
     const worker = startRedline(['worker', '--store', store, ...args], { env: { ...this.env, ...env } });
     this.workers.push(worker);
-    await eventually(() => worker.output.stderr.includes('the worker is ready') || worker.child.exitCode !== null);
+    await eventually(
+      () => worker.output.stderr.includes('the worker is ready') || worker.child.exitCode !== null,
+    );
     if (worker.child.exitCode !== null) throw new Error(worker.output.stderr);
     return worker;
   }
@@ -69,7 +71,11 @@ export class Cluster {
   }
 
   startStudy(spec, options = {}) {
-    return this.client.workflow.start('study', { workflowId: spec.name, taskQueue: 'redline', args: [spec, options] });
+    return this.client.workflow.start('study', {
+      workflowId: spec.name,
+      taskQueue: 'redline',
+      args: [spec, options],
+    });
   }
 
   async runStudy(spec, options = {}) {

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { duration, positiveDuration } from '../duration.js';
+import { count, positive } from './numbers.js';
+
+export const REQUEST_MODES = ['chat', 'prefill_only', 'decode_only'] as const;
+
+const window = z.union(
+  [z.literal('all'), z.strictObject({ start: duration.default(0), duration: positiveDuration.optional() })],
+  'expected all, or a map such as { start: 10m, duration: 600s }',
+);
+
+export const trace = z.strictObject({
+  path: z.string().min(1),
+  window: window.optional(),
+  request_mode: z.enum(REQUEST_MODES).default('chat'),
+  time_scale: positive.default(1),
+  length_scale: z
+    .union(
+      [positive, z.strictObject({ input: positive.default(1), output: positive.default(1) })],
+      'expected a number, or a map such as { input: 0.1, output: 0.5 }',
+    )
+    .default(1),
+});
+
+export const slo = z.strictObject({
+  pass_rate: positive.max(1, 'expected a share of at most 1: write 0.95 for 95%').default(0.95),
+  ttft_ms: z
+    .union(
+      [positive, z.array(z.strictObject({ max_input_tokens: count.optional(), limit: positive })).min(1)],
+      'expected a number of milliseconds, or a list of steps such as { max_input_tokens: 8191, limit: 2000 }',
+    )
+    .optional(),
+  tpot_ms: positive.optional(),
+});
+
+/** In place of a search: the baseline at one fixed load, to its end. */
+export const load = z.strictObject({ sampling_u: positive });
