@@ -40,7 +40,15 @@ export function* ttftStepProblems(input: unknown): Iterable<Problem> {
   }
 }
 
+function* traceProblems(input: unknown): Iterable<Problem> {
+  const has = (key: string): boolean => valueAt(input, `trace.${key}`) !== undefined;
+  if (has('window') && has('windows')) {
+    yield { key: 'trace.windows', message: 'conflicts with trace.window; remove one of the two' };
+  }
+}
+
 export function* loadProblems(input: unknown): Iterable<Problem> {
+  yield* traceProblems(input);
   const bounds = valueAt(input, 'search.sampling_u');
   const [low, high] = Array.isArray(bounds) ? (bounds as unknown[]) : [];
   if (typeof low === 'number' && typeof high === 'number' && low >= high) {

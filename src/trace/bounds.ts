@@ -1,7 +1,9 @@
 import type { TraceSpec } from '../spec/schema.js';
 import type { WindowBounds } from '../study/study.js';
 import { quantile } from '../support/numbers.js';
-import { windowError } from './problems.js';
+import { parseDateTime } from './dates.js';
+import type { Trace } from './open.js';
+import { quoted, windowError } from './problems.js';
 import { offsetS, type Survey } from './survey.js';
 
 const DEFAULT_WINDOW_S = 600;
@@ -25,25 +27,39 @@ export function coveredS(survey: Survey): number {
 
 /** The stretch that a spec asks for, cut to what the trace covers, as empty time would understate the rate. */
 export function chooseWindow(
-  survey: Survey,
+  { survey, layout }: Trace,
   wanted: TraceSpec['window'],
 ): { bounds: WindowBounds; notes: string[] } {
   const covered = coveredS(survey);
   if (wanted === 'all') return { bounds: { start_s: 0, duration_s: covered }, notes: [] };
-  const { start = 0, duration } = wanted ?? {};
+  const { start: written = 0, duration } = wanted ?? {};
+  const from = typeof written === 'number' ? written : offsetOfDate(written, survey, layout.format.dated);
+  const start = Math.max(0, from);
+  const lengthS = (duration ?? DEFAULT_WINDOW_S) - (start - from);
+  if (typeof written === 'string' && (start >= covered || lengthS <= 0)) {
+    const [first, last] = [survey.first_s, survey.last_s].map((s) => new Date(s * 1000).toISOString());
+    throw windowError(`starts at ${written}, but the trace runs from ${first} to ${last}`);
+  }
   if (start >= covered) {
     throw windowError(`starts at ${seconds(start)}, but the trace ends at ${seconds(spanS(survey))}`);
   }
-  const duration_s = Math.min(duration ?? DEFAULT_WINDOW_S, covered - start);
+  const duration_s = Math.min(lengthS, covered - start);
   const cut = duration !== undefined && duration - duration_s > 1e-6;
   return {
     bounds: { start_s: start, duration_s },
     notes: cut
       ? [
-          `The window runs past the trace's end, so it lasts ${seconds(duration_s)}, not ${seconds(duration)}.`,
+          `The window runs past the trace's ${from < 0 ? 'start' : 'end'}, so it lasts ${seconds(duration_s)}, not ${seconds(duration)}.`,
         ]
       : [],
   };
+}
+
+function offsetOfDate(text: string, survey: Survey, dated = false): number {
+  if (!dated) throw windowError('starts at a date, but this trace has no dates; give an offset, such as 10m');
+  const timeS = parseDateTime(text);
+  if (typeof timeS === 'number') return offsetS(survey, timeS);
+  throw windowError(`starts at an ${timeS} date, ${quoted(text)}; write it as 2023-11-16T18:20:00Z`);
 }
 
 export interface Tile extends WindowBounds {
@@ -66,12 +82,17 @@ export function tilesAround(survey: Survey, { start_s, duration_s }: WindowBound
 }
 
 /** Other windows to check a result on: spread over the trace, and not the nearly empty ones. */
-export function heldOutWindows(survey: Survey, window: WindowBounds): WindowBounds[] {
-  const others = tilesAround(survey, window).filter((tile) => tile.start_s !== window.start_s);
+export function heldOutWindows(survey: Survey, tuned: WindowBounds[]): WindowBounds[] {
+  const others = tilesAround(survey, tuned[0]!).filter((tile) => !tuned.some((one) => overlap(one, tile)));
   const median = quantile(Float64Array.from(others, (tile) => tile.requests).sort(), 0.5);
   const busy = others.filter((tile) => tile.requests >= median / 2);
   const count = Math.min(HELD_OUT, busy.length);
   return Array.from({ length: count }, (_, i) => busy[Math.floor(((i + 0.5) * busy.length) / count)]!);
+}
+
+function overlap(a: WindowBounds, b: WindowBounds): boolean {
+  const endS = Math.min(a.start_s + a.duration_s, b.start_s + b.duration_s);
+  return endS - Math.max(a.start_s, b.start_s) > 1e-6;
 }
 
 export function seconds(value: number): string {

@@ -5,6 +5,7 @@ import { windowFacts } from '../workload/facts.js';
 import type { ReplaySettings } from '../workload/settings.js';
 import { chooseWindow, coveredS, heldOutWindows, seconds, spanS } from './bounds.js';
 import { openTrace, type Trace } from './open.js';
+import { windowError } from './problems.js';
 import type { Survey } from './survey.js';
 import { windowOf } from './window.js';
 
@@ -12,9 +13,9 @@ export interface TraceDescription {
   /** Of the file's bytes. */
   sha256: string;
   format: string;
-  /** The spec's window. */
+  /** The spec's windows, in its order. */
   windows: WindowFacts[];
-  /** Up to three others of that length, which overlap neither it nor each other. */
+  /** Up to three others as long as the first, which overlap neither those nor each other. */
   held_out: WindowFacts[];
   notes: string[];
 }
@@ -26,14 +27,41 @@ export async function describeTrace(spec: TraceSpec): Promise<TraceDescription> 
 
 export async function describeOpened(trace: Trace, spec: Omit<TraceSpec, 'path'>): Promise<TraceDescription> {
   const { survey } = trace;
-  const { bounds, notes } = chooseWindow(survey, spec.window);
+  const chosen = await chosenWindows(trace, spec);
+  const windows = chosen.map(({ facts }) => facts);
   return {
     sha256: survey.sha256,
     format: trace.layout.format.name,
-    windows: [windowFacts(await windowOf(trace, bounds), bounds, spec)],
-    held_out: await usableWindows(trace, heldOutWindows(survey, bounds), spec),
-    notes: [...notesOn(survey), ...notes],
+    windows,
+    held_out: await usableWindows(trace, heldOutWindows(survey, windows), spec),
+    notes: [...notesOn(survey), ...chosen.flatMap(({ notes }) => notes)],
   };
+}
+
+async function chosenWindows(
+  trace: Trace,
+  spec: Omit<TraceSpec, 'path'>,
+): Promise<{ facts: WindowFacts; notes: string[] }[]> {
+  const chosen: { facts: WindowFacts; notes: string[] }[] = [];
+  for (const wanted of spec.windows ?? [spec.window]) {
+    try {
+      const { bounds, notes } = chooseWindow(trace, wanted);
+      if (
+        chosen.some(({ facts }) => facts.start_s === bounds.start_s && facts.duration_s === bounds.duration_s)
+      ) {
+        throw windowError('is listed twice');
+      }
+      chosen.push({ facts: windowFacts(await windowOf(trace, bounds), bounds, spec), notes });
+    } catch (error) {
+      if (!spec.windows || !isWindowError(error)) throw error;
+      throw new InputError([{ ...error.problems[0]!, key: `trace.windows.${chosen.length}` }], error.hint);
+    }
+  }
+  return chosen;
+}
+
+function isWindowError(error: unknown): error is InputError {
+  return error instanceof InputError && error.problems[0]?.key === 'trace.window';
 }
 
 /** Describes windows that nobody asked for by name, so one that is empty or too large is only left out. */
@@ -47,7 +75,7 @@ export async function usableWindows(
     try {
       usable.push(windowFacts(await windowOf(trace, bounds), bounds, settings));
     } catch (error) {
-      if (!(error instanceof InputError && error.problems[0]?.key === 'trace.window')) throw error;
+      if (!isWindowError(error)) throw error;
     }
   }
   return usable;

@@ -4,14 +4,30 @@ import { count, positive } from './numbers.js';
 
 export const REQUEST_MODES = ['chat', 'prefill_only', 'decode_only'] as const;
 
+const MAX_WINDOWS = 16;
+
+/** Seconds from the trace's first request, or a date and time, which stays text until it meets the trace. */
+const start = z.unknown().transform((value, context): number | string => {
+  if (typeof value === 'string' && /\d[T ,]+\d\d?:\d\d/i.test(value)) return value.trim();
+  const offset = duration.safeParse(value);
+  if (!offset.success) {
+    context.addIssue('expected a duration such as 10m, or a date and time such as 2023-11-16T18:20:00Z');
+  }
+  return offset.data ?? z.NEVER;
+});
+
+const stretch = z.strictObject({ start: start.default(0), duration: positiveDuration.optional() });
+
 const window = z.union(
-  [z.literal('all'), z.strictObject({ start: duration.default(0), duration: positiveDuration.optional() })],
+  [z.literal('all'), stretch],
   'expected all, or a map such as { start: 10m, duration: 600s }',
 );
 
 export const trace = z.strictObject({
   path: z.string().min(1),
   window: window.optional(),
+  /** In place of `window`: several to tune for at once. */
+  windows: z.array(stretch).min(1).max(MAX_WINDOWS).optional(),
   request_mode: z.enum(REQUEST_MODES).default('chat'),
   time_scale: positive.default(1),
   length_scale: z

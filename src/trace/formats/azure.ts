@@ -4,6 +4,7 @@ export const azure: TraceFormat = {
   name: 'azure',
   container: 'csv',
   fields: ['TIMESTAMP', 'ContextTokens', 'GeneratedTokens'],
+  dated: true,
   read: (fields) => ({
     timeS: fields.dateTime('TIMESTAMP'),
     inputTokens: fields.tokens('ContextTokens'),

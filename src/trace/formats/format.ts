@@ -18,6 +18,8 @@ export interface TraceFormat {
   container: 'csv' | 'jsonl';
   /** A file with all of these fields is in this format. */
   fields: string[];
+  /** Its times are seconds since 1970. */
+  dated?: boolean;
   /** Tokens per entry of a row's `blocks`, where rows have them. */
   blockTokens?: number;
   read(fields: Fields): TraceRow;
