@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { baselineOf } from '../../engines/config.js';
@@ -40,7 +41,10 @@ async function unapprovedConfigs({ spec, result }: FoundStudy): Promise<Config[]
 async function confirm(shown: string): Promise<void> {
   say(shown);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question('Let this run under your account? [y/N] ').catch(() => '');
+  // Ctrl-C and Ctrl-D close the prompt without an answer.
+  const closed = once(terminal, 'close').then(() => '');
+  const asked = terminal.question('Let this run under your account? [y/N] ').catch(() => '');
+  const answer = await Promise.race([asked, closed]);
   terminal.close();
   if (!/^y(es)?$/i.test(answer.trim())) throw new RedlineError('nothing was approved');
 }
