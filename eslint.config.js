@@ -3,7 +3,20 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import tseslint from 'typescript-eslint';
 
-const PURE = ['support', 'spec', 'study', 'slo', 'workload', 'engines', 'twin', 'search', 'fleet', 'report'];
+const PURE = [
+  'support',
+  'spec',
+  'study',
+  'slo',
+  'workload',
+  'engines',
+  'twin',
+  'search',
+  'fleet',
+  'compare',
+  'sweep',
+  'report',
+];
 const IO = ['system', 'trace', 'load', 'host', 'sim', 'store', 'recipes'];
 const TEMPORAL = ['workflows', 'activities'];
 const ENTRY = ['workers', 'cli'];

@@ -15,6 +15,8 @@ const COMMANDS = {
   check: 'Dry run: problems, launch commands, the space and the likely cost',
   probe: 'Replay the trace against an endpoint that already runs',
   trace: 'Describe a trace and its windows',
+  compare: 'Measure named configs on several trace windows, and say which generalises',
+  sweep: 'Measure a matrix of configs at fixed loads, and give their frontier',
   list: 'List the studies',
   status: 'Show what a study is doing or waiting for',
   report: "Print a study's summary",
