@@ -8,9 +8,12 @@ import { wilsonInterval } from './statistics.js';
 const MISS_WORDS: Record<keyof Misses, string> = {
   ttft: 'over the TTFT limit',
   tpot: 'over the TPOT limit',
+  e2e: 'over the end-to-end limit',
+  stall: 'over the stall limit',
   error: 'failed',
   short: 'not of the planned length',
   timeout: 'timed out',
+  unsent: 'never sent, as earlier turns were too slow',
 };
 
 export function judge(tally: Tally, slo: Slo): Judgement {
@@ -43,7 +46,7 @@ function decide(tally: Tally, slo: Slo): Pick<Judgement, 'verdict' | 'reason'> {
 
 function describeMisses({ missed, misses, requests, errors }: Tally, allowance: number): string {
   const causes = (Object.keys(MISS_WORDS) as (keyof Misses)[])
-    .filter((kind) => misses[kind] > 0)
+    .filter((kind) => misses[kind])
     .map((kind) => `${misses[kind]} ${MISS_WORDS[kind]}`);
   const example = errors[0] ? ` (${errors[0].message})` : '';
   return `${missed} of ${requests} requests missed, where ${allowance} may: ${causes.join(', ')}${example}`;

@@ -1,6 +1,7 @@
 import type { Slo } from '../spec/schema.js';
 import type { Tally } from '../study/probe.js';
 import type { RequestRecord, Workload } from '../workload/types.js';
+import { hasLimits } from './limits.js';
 
 // A TPOT limit alone is met by serving a few requests fast and queueing the rest. These rules see that queue.
 
@@ -27,7 +28,7 @@ interface Wait {
 }
 
 export function mustKeepUp(slo: Slo): boolean {
-  return slo.ttft_ms === undefined && slo.tpot_ms !== undefined;
+  return (slo.ttft_ms ?? slo.e2e_ms) === undefined && hasLimits(slo);
 }
 
 export function fallsBehind(queueing: Queueing, slo: Slo): boolean {

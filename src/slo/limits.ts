@@ -7,7 +7,7 @@ export function ttftLimitMs(slo: Slo, inputTokens: number): number | null {
 }
 
 export function hasLimits(slo: Slo): boolean {
-  return slo.ttft_ms !== undefined || slo.tpot_ms !== undefined;
+  return (slo.ttft_ms ?? slo.tpot_ms ?? slo.e2e_ms ?? slo.max_stall_ms) !== undefined;
 }
 
 /** The most misses among this many requests that still meet the pass rate. */

@@ -25,6 +25,7 @@ export class RequestRules {
   readonly windowEndMs: number;
   /** With no limits there is nothing to judge a cut reply by, so the drain has no bound. */
   readonly drainEndMs: number;
+  readonly drainMs: number;
 
   constructor(
     workload: Workload,
@@ -32,13 +33,15 @@ export class RequestRules {
     private readonly clientDelayMs: ClientDelay,
   ) {
     this.windowEndMs = workload.windowStartMs + workload.windowMs;
-    const drainMs = clamp(DRAIN.share * workload.windowMs, DRAIN.minMs, DRAIN.maxMs);
-    this.drainEndMs = hasLimits(slo) ? this.windowEndMs + drainMs : Infinity;
+    this.drainMs = hasLimits(slo)
+      ? clamp(DRAIN.share * workload.windowMs, DRAIN.minMs, DRAIN.maxMs)
+      : Infinity;
+    this.drainEndMs = this.windowEndMs + this.drainMs;
   }
 
   /** The ways in which a request has already missed, whatever follows. `cut`: the drain ends here. */
   misses(record: RequestRecord, nowMs: number, cut: boolean): MissKind[] {
-    return this.missesBeyond(record, nowMs, cut, 0, 0);
+    return this.missesBeyond(record, nowMs, cut, 0, 0, 0);
   }
 
   /** Whether it has missed by more than the client's lateness could explain. */
@@ -46,7 +49,11 @@ export class RequestRules {
     if (this.misses(record, nowMs, cut).length === 0) return false;
     const endMs = record.finished ? (record.lastTokenMs ?? nowMs) : nowMs;
     const excusedWaitMs = this.excusedWaitMs(record, nowMs);
-    return this.missesBeyond(record, nowMs, cut, excusedWaitMs, this.clientDelayMs(endMs)).length > 0;
+    const excusedStallMs = record.stall ? this.clientDelayMs(record.stall.endMs) : 0;
+    return (
+      this.missesBeyond(record, nowMs, cut, excusedWaitMs, this.clientDelayMs(endMs), excusedStallMs).length >
+      0
+    );
   }
 
   /** How much of the wait for the first token may be the client's doing, by sending or by reading late. */
@@ -59,7 +66,9 @@ export class RequestRules {
   needsLonger(record: RequestRecord, nowMs: number): boolean {
     if (record.finished || this.hasSurelyMissed(record, nowMs, false)) return false;
     if (record.firstTokenMs === null) return true;
-    return this.slo.tpot_ms !== undefined && nowMs < record.firstTokenMs + PACE_SAMPLE_MS;
+    return (
+      (this.slo.tpot_ms ?? this.slo.e2e_ms) !== undefined && nowMs < record.firstTokenMs + PACE_SAMPLE_MS
+    );
   }
 
   private missesBeyond(
@@ -68,19 +77,33 @@ export class RequestRules {
     cut: boolean,
     excusedWaitMs: number,
     excusedDecodeMs: number,
+    excusedStallMs: number,
   ): MissKind[] {
     const kinds: MissKind[] = [];
     if (record.error !== null) kinds.push('error');
     else if (record.finished && !hasPlannedLength(record)) kinds.push('short');
 
     const waitedMs = (ttftMs(record, nowMs) ?? 0) - excusedWaitMs;
-    const ttftLimit = ttftLimitMs(this.slo, record.plan.inputTokens);
+    const ttftLimit = ttftLimitMs(this.slo, inputTokensOf(record));
     if (ttftLimit !== null && waitedMs > ttftLimit + ROUNDING_MS) kinds.push('ttft');
 
     const tpot = (cut ? paceMs : leastTpotMs)(record, nowMs, excusedDecodeMs) ?? 0;
     if (tpot > (this.slo.tpot_ms ?? Infinity) + ROUNDING_MS) kinds.push('tpot');
 
-    const neverStarted = ttftLimit === null && record.plan.dueMs + waitedMs >= this.drainEndMs;
+    const { e2e_ms, max_stall_ms } = this.slo;
+    if (e2e_ms !== undefined) {
+      const totalMs = (cut ? likelyTotalMs : leastTotalMs)(record, nowMs) ?? 0;
+      if (totalMs - excusedWaitMs - excusedDecodeMs > e2e_ms + ROUNDING_MS) kinds.push('e2e');
+    }
+    if (max_stall_ms !== undefined) {
+      const stallMs = longestStallMs(record, nowMs - excusedDecodeMs, excusedStallMs) ?? 0;
+      if (stallMs > max_stall_ms + ROUNDING_MS) kinds.push('stall');
+    }
+
+    // A later turn may become due after the window, and then has a drain's length of its own.
+    const neverStarted =
+      (ttftLimit ?? e2e_ms) === undefined &&
+      waitedMs >= Math.max(this.drainEndMs - record.plan.dueMs, this.drainMs);
     if (kinds.length === 0 && (neverStarted || (cut && this.isStuck(record, nowMs - excusedDecodeMs)))) {
       kinds.push('timeout');
     }
@@ -91,7 +114,7 @@ export class RequestRules {
   private isStuck(record: RequestRecord, nowMs: number): boolean {
     if (record.finished) return false;
     if (!hasLimits(this.slo) || record.lastTokenMs === null) return true;
-    return nowMs - record.lastTokenMs >= this.drainEndMs - this.windowEndMs;
+    return nowMs - record.lastTokenMs >= this.drainMs;
   }
 }
 
@@ -124,11 +147,40 @@ function leastTpotMs(record: RequestRecord, nowMs: number, excusedMs: number): n
   return (nowMs - excusedMs - record.firstTokenMs) / (record.plan.outputTokens - 1);
 }
 
+/** From the scheduled time to the last token. A lower bound while it runs; null if it ended with no token. */
+function leastTotalMs(record: RequestRecord, nowMs: number): number | null {
+  const endMs =
+    record.finished || record.outputTokens >= record.plan.outputTokens ? record.lastTokenMs : nowMs;
+  return endMs === null ? null : endMs - record.plan.dueMs;
+}
+
+/** As `leastTotalMs`, but a reply that still runs is taken to keep its pace. */
+export function likelyTotalMs(record: RequestRecord, nowMs: number): number | null {
+  const leastMs = leastTotalMs(record, nowMs);
+  if (leastMs === null || !isDecoding(record)) return leastMs;
+  const decodeMs = (record.plan.outputTokens - 1) * (paceMs(record, nowMs) ?? 0);
+  return Math.max(leastMs, ttftMs(record, nowMs)! + decodeMs);
+}
+
+/** The longest gap between two tokens, the present silence included. Null where gaps are not followed. */
+export function longestStallMs(record: RequestRecord, nowMs: number, excusedMs = 0): number | null {
+  if (!record.stall) return null;
+  return Math.max(record.stall.ms - excusedMs, isDecoding(record) ? nowMs - record.lastTokenMs! : 0);
+}
+
+/** The length of real text is only an estimate until the server has counted it. */
+export function inputTokensOf({ plan, promptTokens }: RequestRecord): number {
+  return plan.text ? (promptTokens ?? plan.inputTokens) : plan.inputTokens;
+}
+
 function isDecoding({ finished, outputTokens, plan }: RequestRecord): boolean {
   return !finished && plan.outputTokens > 1 && outputTokens < plan.outputTokens;
 }
 
 /** A prompt may grow by a start token, but must not be truncated. */
 export function hasPlannedLength({ plan, outputTokens, promptTokens }: RequestRecord): boolean {
-  return outputTokens === plan.outputTokens && (promptTokens ?? Infinity) >= plan.inputTokens;
+  return (
+    outputTokens === plan.outputTokens &&
+    (plan.text !== undefined || (promptTokens ?? Infinity) >= plan.inputTokens)
+  );
 }

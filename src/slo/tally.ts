@@ -3,7 +3,15 @@ import type { Misses, Percentiles, Tally } from '../study/probe.js';
 import { quantile, significant, sum } from '../support/numbers.js';
 import type { RequestRecord } from '../workload/types.js';
 import { ttftLimitMs } from './limits.js';
-import { paceMs, type RequestRules, sendLagMs, ttftMs } from './request-rules.js';
+import {
+  inputTokensOf,
+  likelyTotalMs,
+  longestStallMs,
+  paceMs,
+  type RequestRules,
+  sendLagMs,
+  ttftMs,
+} from './request-rules.js';
 
 // The parts of a tally, each over the judged requests that were due by `nowMs`.
 
@@ -19,7 +27,7 @@ export function countOutcomes(
   const counts = { passed: 0, missed: 0, misses, excusedMisses: 0 };
   for (const record of records) {
     const kinds = rules.misses(record, nowMs, cut);
-    for (const kind of kinds) misses[kind]++;
+    for (const kind of kinds) misses[kind] = (misses[kind] ?? 0) + 1;
     if (kinds.length > 0) {
       counts.missed++;
       if (!rules.hasSurelyMissed(record, nowMs, cut)) counts.excusedMisses++;
@@ -35,19 +43,29 @@ export function summarizeLatency(
   records: RequestRecord[],
   slo: Slo,
   nowMs: number,
-): Pick<Tally, 'ttft_ms' | 'tpot_ms' | 'send_lag_ms' | 'pressure'> {
+): Pick<Tally, 'ttft_ms' | 'tpot_ms' | 'e2e_ms' | 'stall_ms' | 'send_lag_ms' | 'pressure'> {
   const tpots = ascending(records, (record) => paceMs(record, nowMs));
   const ttftRatios = ascending(records, (record) =>
-    ratio(ttftMs(record, nowMs), ttftLimitMs(slo, record.plan.inputTokens)),
+    ratio(ttftMs(record, nowMs), ttftLimitMs(slo, inputTokensOf(record))),
   );
   const atPassRate = (values: Float64Array) => (values.length > 0 ? quantile(values, slo.pass_rate) : null);
+  const limited = (limitMs: number | undefined, measure: typeof likelyTotalMs) => {
+    if (limitMs === undefined) return null;
+    const values = ascending(records, (record) => measure(record, nowMs));
+    return { ms: percentiles(values), pressure: shorten(ratio(atPassRate(values), limitMs)) };
+  };
+  const [e2e, stall] = [limited(slo.e2e_ms, likelyTotalMs), limited(slo.max_stall_ms, longestStallMs)];
   return {
     ttft_ms: percentiles(ascending(records, (record) => ttftMs(record, nowMs))),
     tpot_ms: percentiles(tpots),
+    ...(e2e && { e2e_ms: e2e.ms }),
+    ...(stall && { stall_ms: stall.ms }),
     send_lag_ms: percentiles(ascending(records, (record) => sendLagMs(record, nowMs))),
     pressure: {
       ttft: shorten(atPassRate(ttftRatios)),
       tpot: shorten(ratio(atPassRate(tpots), slo.tpot_ms ?? null)),
+      ...(e2e && { e2e: e2e.pressure }),
+      ...(stall && { stall: stall.pressure }),
     },
   };
 }

@@ -6,13 +6,14 @@ import { specSchema, studyName } from './schema.js';
 
 export function* sloProblems(input: unknown): Iterable<Problem> {
   const has = (key: string): boolean => valueAt(input, key) !== undefined;
-  if (has('slo.ttft_ms') || (has('load') && !has('slo.tpot_ms'))) return;
+  const limitsPace = has('slo.tpot_ms') || has('slo.max_stall_ms');
+  if (has('slo.ttft_ms') || has('slo.e2e_ms') || (has('load') && !limitsPace)) return;
   if (valueAt(input, 'trace.request_mode') === 'prefill_only') {
     yield {
       key: 'slo.ttft_ms',
       message: 'prefill_only needs a TTFT limit: a reply of one token has no TPOT',
     };
-  } else if (!has('slo.tpot_ms')) {
+  } else if (!limitsPace) {
     yield {
       key: 'slo',
       message:
@@ -41,9 +42,15 @@ export function* ttftStepProblems(input: unknown): Iterable<Problem> {
 }
 
 function* traceProblems(input: unknown): Iterable<Problem> {
-  const has = (key: string): boolean => valueAt(input, `trace.${key}`) !== undefined;
-  if (has('window') && has('windows')) {
-    yield { key: 'trace.windows', message: 'conflicts with trace.window; remove one of the two' };
+  const has = (key: string): boolean => (valueAt(input, `trace.${key}`) ?? '') !== '';
+  const conflicts = [
+    ['windows', 'window'],
+    ['path', 'synthetic'],
+    ['columns', 'synthetic'],
+    ['time_unit', 'synthetic'],
+  ] as const;
+  for (const [key, other] of conflicts.filter((keys) => keys.every(has))) {
+    yield { key: `trace.${key}`, message: `conflicts with trace.${other}; remove one of the two` };
   }
 }
 

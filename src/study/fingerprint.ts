@@ -74,13 +74,28 @@ function flagMeanings({ spec }: Study, args: Args): Args {
 }
 
 function traceFields({ spec, trace }: Study): Fields {
-  const { request_mode, time_scale } = spec.trace;
+  const {
+    request_mode,
+    time_scale,
+    synthetic,
+    columns,
+    time_unit,
+    arrival_rate,
+    think_time,
+    conversation_id,
+  } = spec.trace;
   return under('trace', {
     sha256: trace.sha256,
     window: trace.windows.map(({ start_s, duration_s }) => ({ start: start_s, duration: duration_s })),
     request_mode,
     time_scale,
     length_scale: lengthScales(spec.trace),
+    synthetic,
+    columns,
+    time_unit,
+    arrival_rate,
+    think_time,
+    conversation_id,
   });
 }
 

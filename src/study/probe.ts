@@ -44,26 +44,36 @@ export interface Misses {
   short: number;
   /** No first token, or no more tokens, by the end of the bounded drain, with no limit to blame. */
   timeout: number;
+  /** These three are absent while they are 0. */
+  e2e?: number;
+  stall?: number;
+  /** Later turns that an engine within the SLO would have been sent in time, and this one never was. */
+  unsent?: number;
 }
 
 /** What one replay observed, over its judged requests. Latency counts from the scheduled time. */
 export interface Tally {
   /** Requests scheduled in the whole window, also when the probe stopped before sending them all. */
   requests: number;
+  /** Later turns that replies within the SLO pushed past the probe's end. They are not among `requests`. */
+  deferred?: number;
   passed: number;
   /** Requests that an early stop left undecided count as neither passed nor missed. */
   missed: number;
   misses: Misses;
-  /** `requests` over the window's replayed length, drain excluded. */
+  /** The requests that became due within the window, over its replayed length. */
   request_rate: number;
   ended: 'complete' | 'stopped_early' | 'engine_died';
   /** Wall time, lead-in and drain included. */
   elapsed_s: number;
   ttft_ms: Percentiles | null;
   tpot_ms: Percentiles | null;
+  /** These two are measured only under such a limit. */
+  e2e_ms?: Percentiles | null;
+  stall_ms?: Percentiles | null;
   send_lag_ms: Percentiles | null;
   /** Latency over its limit at the SLO's pass-rate quantile: 1 is exactly at the limit. Null with no such limit. */
-  pressure: { ttft: number | null; tpot: number | null };
+  pressure: { ttft: number | null; tpot: number | null; e2e?: number | null; stall?: number | null };
   /** The share of the window in which some request had waited 5 s or more for its first token. */
   behind_share: number;
   /** In a short window, the wait that was left standing at its end, as a share of it. Otherwise 0. */

@@ -23,16 +23,30 @@ export interface Cycle {
  * its start. They are due before 0, in order. Those too old to be sent on time resume where they would be.
  */
 export function planLeadIn(cycle: Cycle, measured: Pace, mode: RequestMode): PlannedRequest[] {
-  const pace = { ...measured, ttft_ms: Math.min(measured.ttft_ms, MAX_TTFT_MS) };
+  const pace = withoutQueue(measured);
   const running = stillRunning(cycle, pace);
-  const prefillMs = mode === 'decode_only' ? 0 : prefillTimeMs(running, cycle, pace);
-  const lengthMs = Math.min(
-    Math.max(prefillMs + pace.ttft_ms, ADMISSION_MS),
-    Math.max(LONGEST.ms, LONGEST.shareOfWindow * cycle.windowMs),
+  const lengthMs = leadInMs(
+    running.map((request) => resumed(request, 0, pace)),
+    cycle,
+    pace,
+    mode,
   );
   // All are sent in the first half, which leaves the second for the engine to catch up.
   return running.map((request, index) =>
     resumed(request, Math.max(request.dueMs, -lengthMs * (1 - index / running.length / 2)), pace),
+  );
+}
+
+export function withoutQueue(pace: Pace): Pace {
+  return { ...pace, ttft_ms: Math.min(pace.ttft_ms, MAX_TTFT_MS) };
+}
+
+/** How long the engine is given to take in these requests before the window starts. */
+export function leadInMs(running: PlannedRequest[], cycle: Cycle, pace: Pace, mode: RequestMode): number {
+  const prefillMs = mode === 'decode_only' ? 0 : prefillTimeMs(running, cycle, pace);
+  return Math.min(
+    Math.max(prefillMs + pace.ttft_ms, ADMISSION_MS),
+    Math.max(LONGEST.ms, LONGEST.shareOfWindow * cycle.windowMs),
   );
 }
 
@@ -47,14 +61,15 @@ function stillRunning({ requests, windowMs, families }: Cycle, pace: Pace): Plan
     for (let round = 1; round <= roundsAlive[index]!; round++) {
       // A family of its own, or the judged twin would find its whole prompt in the cache.
       const family = request.family + round * families;
-      running.push({ ...request, dueMs: request.dueMs - round * windowMs, judged: false, family });
+      const dueMs = request.dueMs - round * windowMs;
+      running.push({ ...request, dueMs, judged: false, family, ...(request.after && { after: undefined }) });
     }
   });
   return running.sort((a, b) => a.dueMs - b.dueMs);
 }
 
 /** The request as sent late, at `dueMs`: the tokens that it would have made by then are part of its prompt. */
-function resumed(request: PlannedRequest, dueMs: number, pace: Pace): PlannedRequest {
+export function resumed(request: PlannedRequest, dueMs: number, pace: Pace): PlannedRequest {
   if (dueMs === request.dueMs) return request;
   const made = clamp(Math.floor((dueMs - request.dueMs) / pace.tpot_ms), 0, request.outputTokens - 1);
   return {
@@ -72,5 +87,5 @@ function resumed(request: PlannedRequest, dueMs: number, pace: Pace): PlannedReq
 function prefillTimeMs(running: PlannedRequest[], { requests, windowMs }: Cycle, pace: Pace): number {
   const inputs = Float64Array.from(requests.map((request) => request.inputTokens)).sort();
   const tokensPerMs = Math.max(quantile(inputs, 0.5) / pace.ttft_ms, sum(inputs) / windowMs);
-  return sum(running.map((request) => resumed(request, 0, pace).inputTokens)) / tokensPerMs;
+  return sum(running.map((request) => request.inputTokens)) / tokensPerMs;
 }

@@ -23,6 +23,11 @@ export function sampleRequests(requests: TraceRequest[], share: number, seed: nu
   return requests.filter((request) => chosen.has(request.conversation));
 }
 
+/** Every conversation, in the order in which a growing share takes them. */
+export function conversationOrder(requests: TraceRequest[], seed: number): number[] {
+  return ranked(conversationsOf(requests), seed).map((conversation) => conversation.id);
+}
+
 function conversationsOf(requests: TraceRequest[]): Conversation[] {
   const conversations = new Map<number, Conversation>();
   for (const { conversation: id, inputTokens } of requests) {

@@ -1,3 +1,9 @@
+/** A request's real text, in the fields of a chat completion. It stays in the process that read it. */
+export interface ChatText {
+  messages: Record<string, unknown>[];
+  tools?: unknown[];
+}
+
 /** One request of a trace, as the trace states it. */
 export interface TraceRequest {
   /** Seconds from the window's start. */
@@ -8,6 +14,11 @@ export interface TraceRequest {
   conversation: number;
   /** One id per block of the prompt: prompts with the same leading ids share that prefix. */
   blocks?: readonly number[];
+  /** The earlier turn whose reply it waits for... */
+  after?: TraceRequest;
+  /** ...and the pause between the two, where the trace states one. */
+  thinkS?: number;
+  text?: ChatText;
 }
 
 /** The requests of one window, in time order. */
@@ -19,7 +30,7 @@ export interface TraceWindow {
 }
 
 export interface PlannedRequest {
-  /** From the start of the replay. */
+  /** From the start of the replay. With `after`, only the recorded time: the `Schedule` sets the real one. */
   dueMs: number;
   inputTokens: number;
   outputTokens: number;
@@ -29,6 +40,20 @@ export interface PlannedRequest {
   family: number;
   /** The prompt's leading blocks. Tokens past them are unique to the request. */
   blocks: readonly number[];
+  /** With `family`, names its conversation. */
+  conversation?: number;
+  after?: PlannedRequest;
+  thinkMs?: number;
+  /** Sent in place of random tokens. `inputTokens` is then an estimate. */
+  text?: ChatText;
+}
+
+/** A fixed number of conversations at once. Each list is the turns of one, in order. */
+export interface ClosedLoop {
+  /** One for each place: what is under way when the replay starts. */
+  openings: PlannedRequest[][];
+  /** Taken in turn, round after round, whenever a place is free. */
+  conversations: PlannedRequest[][];
 }
 
 /** Exactly what one probe sends, ordered by `dueMs`. */
@@ -40,6 +65,8 @@ export interface Workload {
   windowMs: number;
   /** Tokens per entry of `blocks`, after length scaling. Not always whole: block k starts at round(k × this). */
   blockTokens: number;
+  /** Sent in place of `requests`, which it is made from. */
+  closedLoop?: ClosedLoop;
 }
 
 /** What became of a planned request so far, on the replay's clock. Filled in by a real stream or by the twin. */
@@ -56,4 +83,6 @@ export interface RequestRecord {
   /** The stream has ended, well or badly. Stays false for a request that the probe itself cut off. */
   finished: boolean;
   error: string | null;
+  /** The longest gap between two tokens so far. Absent where gaps are not followed. */
+  stall?: { ms: number; endMs: number };
 }
