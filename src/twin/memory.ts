@@ -14,13 +14,22 @@ export interface Layout {
 
 export const ONE_GPU: Layout = { tp: 1, dp: 1, pp: 1, expertParallel: false };
 
+export type FractionCovers =
+  /** Weights, working memory and KV, as a share of the GPU's memory. */
+  | 'everything'
+  /** Weights and KV, as a share of the GPU's memory. Working memory must fit in the rest. */
+  | 'weights_and_kv'
+  /** KV alone, as a share of what the rest leaves free. */
+  | 'kv';
+
 /** The engine settings that decide memory and speed, whatever an engine calls them. */
 export interface Deployment extends Layout {
   /** Per data-parallel rank, as is the next. */
   maxSequences: number;
   maxBatchedTokens: number;
-  /** Of the GPU's total memory, for weights, activations and KV together. */
   memoryFraction: number;
+  /** What that fraction pays for. Default: `everything`. */
+  fractionCovers?: FractionCovers;
   /** 2, or 1 for an FP8 cache. */
   kvElementBytes: number;
 }
@@ -130,7 +139,12 @@ export function memoryPlan(model: ModelShape, deployment: Deployment, gpuMib: nu
   if (!cost) return null;
   const weights = weightBytes(model, deployment);
   const working = workingBytes(model, deployment);
-  const kvBytes = deployment.memoryFraction * gpuMib * MIB - weights - working;
+  const { memoryFraction: fraction, fractionCovers = 'everything' } = deployment;
+  const kvBytes = {
+    everything: fraction * gpuMib * MIB - weights - working,
+    weights_and_kv: fraction * gpuMib * MIB - weights,
+    kv: fraction * (gpuMib * MIB - weights - working),
+  }[fractionCovers];
   const kvTokens = Math.max(0, Math.floor(kvBytes / cost.bytesPerToken));
   return { ...cost, weightBytes: weights, workingBytes: working, kvBytes, kvTokens };
 }

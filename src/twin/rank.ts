@@ -133,7 +133,7 @@ export class Rank<Owner> {
     sequence.computedTokens = found - (found % PAGE_TOKENS);
     if (sequence.firstScheduledMs === null) {
       sequence.firstScheduledMs = nowMs;
-      sequence.cachedTokens = sequence.computedTokens;
+      sequence.cachedTokens ||= sequence.computedTokens;
       if (settings.decodeOnly) sequence.computedTokens = tokens - 1;
     }
     sequence.state = 'prefilling';

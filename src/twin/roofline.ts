@@ -8,17 +8,32 @@ import type { Batch, StepLaw } from './types.js';
 export interface Coefficients {
   /** Reading weights. */
   weights: number;
-  /** Arithmetic, which is most of prefill. */
-  compute: number;
   /** Reading the KV cache. */
   kv: number;
-  /** Moving activations between GPUs. */
-  communication: number;
-  /** Scheduling, sampling and kernel launches. */
+  /** Scheduling and kernel launches, once a step. */
   overhead: number;
+  /** Sampling and bookkeeping, for each decoding sequence. */
+  sequence: number;
+  /** The latency of collectives between GPUs. */
+  communication: number;
+  /** Multiplying by weights, which is most of prefill. */
+  compute: number;
+  /** The arithmetic of attention, which grows with the square of a prompt. */
+  attention: number;
+  /** Moving activations between GPUs. */
+  link: number;
 }
 
-export const PRIOR: Coefficients = { weights: 1, compute: 1, kv: 1, communication: 1, overhead: 1 };
+export const PRIOR: Coefficients = {
+  weights: 1,
+  kv: 1,
+  overhead: 1,
+  sequence: 1,
+  communication: 1,
+  compute: 1,
+  attention: 1,
+  link: 1,
+};
 
 // The shares of data-sheet figures that kernels reach.
 const BANDWIDTH_SHARE = 0.8;
@@ -45,7 +60,8 @@ export interface RooflineInputs {
  * Step time from first principles. Ranks that step together wait for the slowest one's attention and dense layers,
  * then run the experts on the tokens of all.
  */
-export function rooflineLaw(inputs: RooflineInputs, coefficients: Coefficients = PRIOR): StepLaw {
+export function rooflineLaw(inputs: RooflineInputs, factors: Partial<Coefficients> = {}): StepLaw {
+  const coefficients = { ...PRIOR, ...factors };
   const rates = ratesOf(inputs, coefficients);
   const rankMs = rankLaw(inputs, rates, coefficients);
   const expertsMs = expertsLaw(inputs, rates);
@@ -82,15 +98,17 @@ interface Rates {
   allReduce(gpus: number): { fixedMs: number; msPerToken: number };
 }
 
-function ratesOf({ model, gpu }: RooflineInputs, { weights, compute, communication }: Coefficients): Rates {
+function ratesOf(
+  { model, gpu }: RooflineInputs,
+  { weights, compute, communication, link }: Coefficients,
+): Rates {
   return {
     msPerWeightByte: weights / (gpu.memoryGbPerS * 1e6 * BANDWIDTH_SHARE),
     // Weights of fewer bits are widened before they are multiplied.
     msPerFlop: (bytes) => compute / ((bytes === 1 ? gpu.fp8Tflops : gpu.bf16Tflops) * 1e9 * MATMUL_SHARE),
     allReduce: (gpus) => ({
       fixedMs: communication * HOP_MS * Math.log2(gpus),
-      msPerToken:
-        (communication * 4 * model.hidden_size * (1 - 1 / gpus)) / (gpu.linkGbPerS * 1e6 * LINK_SHARE),
+      msPerToken: (link * 4 * model.hidden_size * (1 - 1 / gpus)) / (gpu.linkGbPerS * 1e6 * LINK_SHARE),
     }),
   };
 }
@@ -111,7 +129,7 @@ function rankLaw(inputs: RooflineInputs, rates: Rates, scale: Coefficients): (ba
   const { latent, cache } = model;
   const headWidth = latent ? latent.nope_dim + latent.rope_dim + latent.value_dim : 2 * model.head_dim;
   const pairFlops = (2 * (cache?.full_layers || model.layers) * model.attention_heads * headWidth) / tp;
-  const msPerPair = (scale.compute * pairFlops) / (gpu.bf16Tflops * 1e9 * ATTENTION_SHARE);
+  const msPerPair = (scale.attention * pairFlops) / (gpu.bf16Tflops * 1e9 * ATTENTION_SHARE);
 
   const reduce = rates.allReduce(tp);
   const reductions = 2 * model.layers - (model.experts?.layers ?? 0);
@@ -121,7 +139,7 @@ function rankLaw(inputs: RooflineInputs, rates: Rates, scale: Coefficients): (ba
     reductions * reduce.fixedMs +
     (pp - 1) * handOver.fixedMs;
   const linkMsPerToken = reductions * reduce.msPerToken + (pp - 1) * handOver.msPerToken;
-  const msPerDecode = scale.overhead * SEQUENCE_OVERHEAD_MS + kv.bytesPerSequence * msPerKvByte;
+  const msPerDecode = scale.sequence * SEQUENCE_OVERHEAD_MS + kv.bytesPerSequence * msPerKvByte;
   const msPerContextToken = kv.bytesPerToken * msPerKvByte;
 
   return ({ decodes, prefillTokens, contextTokens, prefillPairs }) =>

@@ -15,13 +15,19 @@ export class Simulator<Owner> {
   readonly maxContext: number;
   private nowMs = 0;
   private readonly steppers: Stepper<Owner>[];
+  private readonly ranksPerStepper: number;
   private nextRank = 0;
 
   /** `blockTokens` is the number of tokens that each entry of a request's `blocks` stands for. */
   constructor({ settings, law }: SimulatedEngine, blockTokens: number, listener: Listener<Owner>) {
-    this.ranks = Array.from({ length: settings.ranks }, () => new Rank(settings, blockTokens, listener));
-    const groups = settings.lockstep ? [this.ranks] : this.ranks.map((rank) => [rank]);
-    this.steppers = groups.map((ranks) => new Stepper(ranks, law));
+    const length = settings.ranks * (settings.replicas ?? 1);
+    const size = settings.lockstep ? settings.ranks : 1;
+    this.ranks = Array.from({ length }, () => new Rank(settings, blockTokens, listener));
+    this.ranksPerStepper = size;
+    this.steppers = Array.from(
+      { length: length / size },
+      (_, group) => new Stepper(this.ranks.slice(group * size, (group + 1) * size), law),
+    );
     this.maxContext = Math.min(settings.maxContext, settings.kvTokens - settings.kvTokensPerSequence);
   }
 
@@ -74,7 +80,7 @@ export class Simulator<Owner> {
   }
 
   private stepperOf(rank: number): Stepper<Owner> {
-    return this.steppers[rank] ?? this.steppers[0]!;
+    return this.steppers[Math.floor(rank / this.ranksPerStepper)]!;
   }
 
   /** Ties go round, so that an idle engine uses all its ranks. */

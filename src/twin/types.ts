@@ -19,6 +19,8 @@ export type StepLaw = (batches: readonly Batch[]) => number;
 /** Limits are per data-parallel rank. */
 export interface SchedulerSettings {
   ranks: number;
+  /** Independent copies of those ranks behind one load balancer. Default: 1. */
+  replicas?: number;
   /** The ranks share experts, so they begin and end every step together. */
   lockstep: boolean;
   maxSequences: number;
@@ -36,6 +38,14 @@ export interface SchedulerSettings {
 export interface SimulatedEngine {
   settings: SchedulerSettings;
   law: StepLaw;
+}
+
+/** Prompts are computed by one engine, and their KV cache is sent to another, which makes every token. */
+export interface SplitEngine {
+  prefill: SimulatedEngine;
+  /** Its `decodeOnly` must be set. */
+  decode: SimulatedEngine;
+  transferMs(promptTokens: number): number;
 }
 
 /** Prompts of one family share the tokens of the leading `blocks` that they have in common. */

@@ -1,0 +1,89 @@
+import {
+  fallsBehind,
+  MAX_BACKLOG_SHARE,
+  MAX_BEHIND_SHARE,
+  measureQueueing,
+  mustKeepUp,
+} from '../slo/keeping-up.js';
+import { ttftLimitMs } from '../slo/limits.js';
+import { newRecords } from '../slo/referee.js';
+import { paceMs, RequestRules, ttftMs } from '../slo/request-rules.js';
+import type { Slo } from '../spec/schema.js';
+import type { EngineLoad } from '../study/probe.js';
+import { quantile } from '../support/numbers.js';
+import type { RequestRecord, Workload } from '../workload/types.js';
+import { Playback } from './playback.js';
+import type { SimulatedEngine, SplitEngine } from './types.js';
+
+// Replays for fitting and predicting. They ask only what those need, which costs far less than a referee's tally.
+
+/** The drain of a probe that has no limits to bound it. */
+const LONGEST_DRAIN_MS = 600_000;
+
+export interface Played {
+  workload: Workload;
+  records: RequestRecord[];
+  /** The judged requests that were due by `endMs`. */
+  due: RequestRecord[];
+  endMs: number;
+  load: EngineLoad;
+}
+
+/** To the end of the drain, or to `untilMs`. */
+export function play(
+  engine: SimulatedEngine | SplitEngine,
+  workload: Workload,
+  slo: Slo,
+  untilMs = Infinity,
+): Played {
+  const { drainEndMs, windowEndMs } = new RequestRules(workload, slo, () => 0);
+  const endMs = Math.min(untilMs, drainEndMs, windowEndMs + LONGEST_DRAIN_MS);
+  const records = newRecords(workload);
+  const playback = new Playback(engine, workload, records);
+  playback.advanceTo(endMs);
+  playback.recordProgress();
+  const due = records.filter((record) => record.plan.judged && record.sentMs !== null);
+  return { workload, records, due, endMs, load: playback.load() };
+}
+
+/** Ascending; requests with no such latency are left out. */
+export function latencies({ due, endMs }: Played, kind: 'ttft_ms' | 'tpot_ms'): Float64Array {
+  const values = new Float64Array(due.length);
+  let count = 0;
+  for (const record of due) {
+    const value = kind === 'ttft_ms' ? ttftMs(record, endMs) : paceMs(record, endMs);
+    if (value !== null) values[count++] = value;
+  }
+  return values.subarray(0, count).sort();
+}
+
+export interface Strain {
+  /** How near the replay came to failing, which it does above 1. */
+  strain: number;
+  /** Most of that comes from waiting for first tokens, not from slow replies. */
+  byWaiting: boolean;
+}
+
+/** Each request is as strained as its worse latency is near its limit, and the replay as the one at the pass rate. */
+export function strainOf({ workload, records, due, endMs }: Played, slo: Slo): Strain {
+  const strains = new Float64Array(due.length);
+  let waitingLead = 0;
+  due.forEach((record, i) => {
+    const waiting = (ttftMs(record, endMs) ?? 0) / (ttftLimitMs(slo, record.plan.inputTokens) ?? Infinity);
+    const slow = (paceMs(record, endMs) ?? 0) / (slo.tpot_ms ?? Infinity);
+    const unanswered = record.error !== null || (record.firstTokenMs === null && slo.ttft_ms === undefined);
+    strains[i] = unanswered ? Infinity : Math.max(waiting, slow);
+    if (strains[i] > 1) waitingLead += unanswered || waiting > slow ? 1 : -1;
+  });
+  const strain = quantile(strains.sort(), slo.pass_rate);
+  if (!mustKeepUp(slo)) return { strain, byWaiting: waitingLead > 0 };
+  const queueing = measureQueueing(workload, records, endMs);
+  const queue = Math.max(
+    queueing.behind_share / MAX_BEHIND_SHARE,
+    queueing.backlog_share / MAX_BACKLOG_SHARE,
+  );
+  return {
+    strain: Math.max(strain, queue),
+    byWaiting: waitingLead > 0 || (strain <= 1 && fallsBehind(queueing, slo)),
+  };
+}
