@@ -1,32 +1,31 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { chooseHost } from '../fleet/choose-host.js';
+import { unpackPool, type PackedPool } from '../fleet/packed-pool.js';
 import { emptyPool, type Pool } from '../fleet/pool.js';
 import { schedule, type Ruling } from '../fleet/schedule.js';
 import type { Spec } from '../spec/schema.js';
 import type { HostReport, LeaseRequest } from '../study/fleet.js';
 import { SIM_GPU_KIND } from '../study/study.js';
 import type { TrialPlan } from '../study/trial.js';
-import { poolQuery, reportSignal, requestSignal } from '../workflows/messages.js';
+import { reportSignal, requestSignal } from '../workflows/messages.js';
 import { poolWorkflowId, WORKFLOW_QUEUE } from '../workflows/names.js';
+import { hasRoomQuery, packedPoolQuery } from '../workflows/pool-queries.js';
 
 export interface FleetActivities {
   /** The host that is to resolve a spec, or what is missing. */
   findHost(spec: Spec): Promise<{ host: string } | { missing: string }>;
   requestLease(gpuKind: string, request: LeaseRequest): Promise<void>;
-  scheduleLeases(pool: Pool): Promise<Ruling[]>;
+  /** The rulings that their holders have not been told yet. */
+  scheduleLeases(pool: PackedPool): Promise<Ruling[]>;
   /** Whether this trial would get GPUs at once; with none, whether any would. */
   hasRoom(gpuKind: string, plan: Pick<TrialPlan, 'gpus' | 'alone'> | null): Promise<boolean>;
   hasSearchAttributes(): Promise<boolean>;
 }
 
 export function fleetActivities(client: Client, searchable: boolean): FleetActivities {
-  async function readPool(workflowId: string): Promise<Pool> {
-    try {
-      return await client.workflow.getHandle(workflowId).query(poolQuery);
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return emptyPool();
-      throw error;
-    }
+  function readPool(workflowId: string): Promise<Pool> {
+    const asked = client.workflow.getHandle(workflowId).query(packedPoolQuery);
+    return asked.then(unpackPool, ifNoPool(emptyPool()));
   }
 
   async function poolIds(): Promise<string[]> {
@@ -61,13 +60,15 @@ export function fleetActivities(client: Client, searchable: boolean): FleetActiv
       });
     },
 
-    scheduleLeases: async (pool) => schedule(pool),
+    scheduleLeases: async (pool) =>
+      schedule(unpackPool(pool)).filter(
+        (ruling, at) => 'grant' in ruling || ruling.reason !== pool.waiting[at]?.told,
+      ),
 
     async hasRoom(gpuKind, plan) {
-      const pool = await readPool(poolWorkflowId(gpuKind));
       const { gpus, alone } = plan ?? { gpus: 1, alone: false };
-      const request = { id: '', holder: '', needs: [{ role: 'server', gpus }], alone };
-      return 'grant' in (schedule({ ...pool, waiting: [...pool.waiting, request] }).at(-1) ?? {});
+      const pool = client.workflow.getHandle(poolWorkflowId(gpuKind));
+      return pool.query(hasRoomQuery, { needs: [{ role: 'server', gpus }], alone }).catch(ifNoPool(false));
     },
 
     hasSearchAttributes: async () => searchable,
@@ -80,6 +81,13 @@ export async function reportToPool(client: Client, gpuKind: string, report: Host
     signal: reportSignal,
     signalArgs: [report],
   });
+}
+
+function ifNoPool<T>(answer: T): (error: unknown) => T {
+  return (error) => {
+    if (error instanceof WorkflowNotFoundError) return answer;
+    throw error;
+  };
 }
 
 function poolOf(gpuKind: string): { workflowId: string; taskQueue: string; staticSummary: string } {

@@ -5,6 +5,8 @@ export const REPORT_INTERVAL_MS = 30_000;
 const HOST_SILENCE_MS = 3.5 * REPORT_INTERVAL_MS;
 /** A grant that its host has not reported by now was never taken: its trial is gone. */
 const UNTAKEN_GRANT_MS = 30_000;
+/** Shorter than any timeout of a host's activities. */
+const JUST_HEARD_MS = 10_000;
 
 export interface PoolGrant extends Grant, Pick<LeaseRequest, 'holder' | 'alone'> {
   granted_at: number;
@@ -29,12 +31,27 @@ export function recordReport(pool: Pool, report: HostReport, now: number): PoolG
   if (report.gpus.length === 0) return dropHost(pool, report.host);
   const known = pool.hosts.findIndex(({ host }) => host === report.host);
   pool.hosts[known < 0 ? pool.hosts.length : known] = { ...report, reported_at: now };
-  for (const grant of pool.grants) grant.taken ||= report.leases.includes(grant.id);
+  for (const grant of pool.grants)
+    grant.taken ||= grant.host === report.host && report.leases.includes(grant.id);
   return revoke(pool, ({ id, host, taken }) => host === report.host && taken && !report.leases.includes(id));
 }
 
+/** Whether a report could change a ruling. Most only say that their host is still there. */
+export function isNews(pool: Pool, report: HostReport): boolean {
+  const known = pool.hosts.find(({ host }) => host === report.host);
+  return known?.machine !== report.machine || JSON.stringify(known.gpus) !== JSON.stringify(report.gpus);
+}
+
+/** Drops a host on which an activity timed out, unless it has reported since, as after an outage or a restart. */
+export function dropUnreachable(pool: Pool, name: string, now: number): PoolGrant[] {
+  const isBack = pool.hosts.some(
+    ({ host, reported_at }) => host === name && now - reported_at < JUST_HEARD_MS,
+  );
+  return isBack ? [] : dropHost(pool, name);
+}
+
 /** Forgets a host until its next report. Returns the grants that it had. */
-export function dropHost(pool: Pool, name: string): PoolGrant[] {
+function dropHost(pool: Pool, name: string): PoolGrant[] {
   pool.hosts = pool.hosts.filter(({ host }) => host !== name);
   return revoke(pool, ({ host }) => host === name);
 }
@@ -56,6 +73,6 @@ export function release(pool: Pool, id: string): void {
 
 function revoke(pool: Pool, ended: (grant: PoolGrant) => boolean): PoolGrant[] {
   const revoked = pool.grants.filter(ended);
-  pool.grants = pool.grants.filter((grant) => !ended(grant));
+  if (revoked.length > 0) pool.grants = pool.grants.filter((grant) => !ended(grant));
   return revoked;
 }

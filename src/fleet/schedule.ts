@@ -16,22 +16,47 @@ interface Site {
   machine: Machine;
 }
 
+/** Why a request waits, and the hosts that will fit it once our own trials end. */
+interface Outlook {
+  reason: string;
+  hopeful: Site[];
+}
+
 /**
  * Rules on every waiting request, oldest first. Small requests are packed onto the fullest host that fits.
  * A request that has to wait closes the host nearest to fitting it, so that younger ones cannot starve it.
  */
 export function schedule(pool: Pick<Pool, 'hosts' | 'grants' | 'waiting'>): Ruling[] {
   const sites = survey(pool);
+  // Rulings only take GPUs away, so what did not fit once will not fit later in the queue.
+  const unmet = new Map<string, Outlook>();
   return pool.waiting.map((request) => {
-    const fitting = sites.filter(
-      (site) => isOpenTo(site.machine, request) && place(request, site.host, freeGpus(site)),
-    );
-    const site = minBy(fitting, (candidate) => freeGpus(candidate).length);
+    const { id, needs, alone } = request;
+    const shape = JSON.stringify([needs, alone]);
+    const site = unmet.has(shape) ? undefined : fullestFitting(request, sites);
     const placements = site && place(request, site.host, freeGpus(site));
-    if (!site || !placements) return { id: request.id, reason: queueFor(request, sites) };
-    occupy(site, placements, request.alone);
-    return { id: request.id, grant: { id: request.id, host: site.host.host, placements } };
+    if (site && placements) {
+      occupy(site, placements, alone);
+      return { id, grant: { id, host: site.host.host, placements } };
+    }
+    const outlook = unmet.get(shape) ?? outlookOf(request, sites);
+    unmet.set(shape, outlook);
+    closeNearest(outlook.hopeful);
+    return { id, reason: outlook.reason };
   });
+}
+
+/** Whether a request that joined the queue now would be granted at once. */
+export function hasRoom(pool: Pool, wanted: Pick<LeaseRequest, 'needs' | 'alone'>): boolean {
+  const waiting = [...pool.waiting, { ...wanted, id: '', holder: '' }];
+  return 'grant' in schedule({ ...pool, waiting }).at(-1)!;
+}
+
+function fullestFitting(request: LeaseRequest, sites: Site[]): Site | undefined {
+  const fitting = sites.filter(
+    (site) => isOpenTo(site.machine, request) && place(request, site.host, freeGpus(site)),
+  );
+  return minBy(fitting, (site) => freeGpus(site).length);
 }
 
 function survey({ hosts, grants }: Pick<Pool, 'hosts' | 'grants'>): Site[] {
@@ -63,12 +88,11 @@ function freeGpus({ host, machine }: Site): Gpu[] {
   return host.gpus.filter((gpu) => !gpu.foreign && !machine.leasedGpus.has(gpu.id));
 }
 
-/** Closes a host for the request if one will fit it once our own trials end, and says what it waits for. */
-function queueFor(request: LeaseRequest, sites: Site[]): string {
+function outlookOf(request: LeaseRequest, sites: Site[]): Outlook {
   const wanted = sum(request.needs.map(({ gpus }) => gpus));
   const largest = maxBy(sites, ({ host }) => host.gpus.length)?.host.gpus.length;
-  if (largest === undefined) return 'no host is connected';
-  if (largest < wanted) return `no host has that many: the largest has ${largest}`;
+  if (largest === undefined) return { reason: 'no host is connected', hopeful: [] };
+  if (largest < wanted) return { reason: `no host has that many: the largest has ${largest}`, hopeful: [] };
   const hopeful = sites.filter(({ host, machine }) =>
     place(
       request,
@@ -76,11 +100,16 @@ function queueFor(request: LeaseRequest, sites: Site[]): string {
       host.gpus.filter((gpu) => !gpu.foreign || machine.leasedGpus.has(gpu.id)),
     ),
   );
-  if (hopeful.length === 0) return 'someone else is using them';
+  return {
+    reason: hopeful.length > 0 ? 'other trials are using them' : 'someone else is using them',
+    hopeful,
+  };
+}
+
+function closeNearest(hopeful: Site[]): void {
   const open = hopeful.filter(({ machine }) => !machine.closed);
   const nearest = minBy(open, ({ machine }) => machine.leasedGpus.size);
   if (nearest) nearest.machine.closed = true;
-  return 'other trials are using them';
 }
 
 /** Each process gets GPUs of one island wherever the host has an island that large. */

@@ -79,6 +79,11 @@ export class GpuHost {
     };
   }
 
+  /** The indices of the GPUs that leases hold or are about to take. */
+  claimed(): number[] {
+    return [...this.claims.keys()].flatMap(indicesOf);
+  }
+
   /** Calls the listener whenever a lease opens, ends or fails. */
   onChange(listener: () => void): void {
     this.listeners.push(listener);
@@ -169,10 +174,6 @@ export class GpuHost {
     } catch (error) {
       return new Map(gpus.map(({ index }) => [index, unreadable(error)]));
     }
-  }
-
-  private claimed(): number[] {
-    return [...this.claims.keys()].flatMap(indicesOf);
   }
 
   private changed(): void {

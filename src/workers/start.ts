@@ -12,6 +12,7 @@ import { within } from '../host/within.js';
 import { builtFile } from '../system/paths.js';
 import { hostName, hostQueue, STORE_QUEUE, WORKFLOW_QUEUE } from '../workflows/names.js';
 import type { TemporalTarget } from './connection.js';
+import { metered } from './metrics.js';
 import { startReporting } from './reporter.js';
 import { connectWhenUp, installRuntime } from './runtime.js';
 import { ensureSearchAttributes } from './search-attributes.js';
@@ -52,7 +53,7 @@ export async function startWorkers(options: WorkerOptions): Promise<Workers> {
 
   const queues: TemporalWorkerOptions[] = hosts.map((host) => ({
     taskQueue: hostQueue(host.name),
-    activities: hostActivities(host, options),
+    activities: metered(host, hostActivities(host, options)),
   }));
   if (options.control) {
     const searchable = await ensureSearchAttributes(temporal);

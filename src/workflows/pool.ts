@@ -7,17 +7,20 @@ import {
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
-import { dropHost, emptyPool, expire, recordReport, release } from '../fleet/pool.js';
-import type { Pool, PoolGrant } from '../fleet/pool.js';
-import type { Ruling } from '../fleet/schedule.js';
+import { packPool, unpackPool, type PackedPool } from '../fleet/packed-pool.js';
+import { dropUnreachable, emptyPool, expire, isNews, recordReport, release } from '../fleet/pool.js';
+import type { PoolGrant } from '../fleet/pool.js';
+import { hasRoom, type Ruling } from '../fleet/schedule.js';
 import { leaseSignal, poolQuery, releaseSignal, reportSignal, requestSignal } from './messages.js';
 import type { LeaseNews } from './messages.js';
+import { hasRoomQuery, packedPoolQuery } from './pool-queries.js';
 import { decide } from './proxies.js';
 
 const EXPIRY_TICK = '10s';
 
 /** Grants the GPUs of one kind to trials. Hosts' reports start it, and it ends once nobody needs it. */
-export async function pool(state: Pool = emptyPool()): Promise<void> {
+export async function pool(carried?: PackedPool): Promise<void> {
+  const state = carried ? unpackPool(carried) : emptyPool();
   let changed = true;
   let unsent = 0;
 
@@ -30,9 +33,11 @@ export async function pool(state: Pool = emptyPool()): Promise<void> {
       .finally(() => unsent--);
   }
 
-  function change(edit: () => PoolGrant[] | void): void {
-    for (const { holder, id } of edit() ?? []) tell(holder, { id, lost: true });
-    changed = true;
+  /** Requests are ruled on again if the edit `matters`, or ends a grant. */
+  function change(edit: () => PoolGrant[] | void, matters = true): void {
+    const ended = edit() ?? [];
+    for (const { holder, id } of ended) tell(holder, { id, lost: true });
+    changed ||= matters || ended.length > 0;
   }
 
   function apply(ruling: Ruling): void {
@@ -52,7 +57,11 @@ export async function pool(state: Pool = emptyPool()): Promise<void> {
   }
 
   setHandler(poolQuery, () => state, { description: 'The hosts, the grants and the waiting requests' });
-  setHandler(reportSignal, (report) => change(() => recordReport(state, report, Date.now())));
+  setHandler(packedPoolQuery, () => packPool(state));
+  setHandler(hasRoomQuery, (wanted) => hasRoom(state, wanted));
+  setHandler(reportSignal, (report) =>
+    change(() => recordReport(state, report, Date.now()), isNews(state, report)),
+  );
   setHandler(requestSignal, (request) => {
     const known = [...state.waiting, ...state.grants].some(({ id }) => id === request.id);
     if (!known) change(() => void state.waiting.push(request));
@@ -60,7 +69,7 @@ export async function pool(state: Pool = emptyPool()): Promise<void> {
   setHandler(releaseSignal, ({ id, unreachable }) =>
     change(() => {
       release(state, id);
-      return unreachable === undefined ? [] : dropHost(state, unreachable);
+      return unreachable === undefined ? [] : dropUnreachable(state, unreachable, Date.now());
     }),
   );
   void (async () => {
@@ -71,14 +80,14 @@ export async function pool(state: Pool = emptyPool()): Promise<void> {
   })().catch(() => undefined);
 
   for (;;) {
-    await condition(() => changed);
+    await condition(() => changed || workflowInfo().continueAsNewSuggested);
     changed = false;
-    if (state.waiting.length > 0) (await decide.scheduleLeases(state)).forEach(apply);
+    if (state.waiting.length > 0) (await decide.scheduleLeases(packPool(state))).forEach(apply);
     const { hosts, grants, waiting } = state;
     setCurrentDetails(`${hosts.length} hosts, ${grants.length} leases, ${waiting.length} waiting`);
     if (workflowInfo().continueAsNewSuggested) {
       await condition(() => unsent === 0);
-      await continueAsNew<typeof pool>(state);
+      await continueAsNew<typeof pool>(packPool(state));
     }
     if (hosts.length + waiting.length + unsent === 0) return;
   }
