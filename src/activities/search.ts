@@ -1,5 +1,6 @@
 import { canonicalKnobs, gpuNeeds, illegalReasons, totalGpus } from '../engines/config.js';
 import { brokeDown, conclude } from '../search/conclude.js';
+import { describeChanges } from '../search/knobs.js';
 import { nextProbe } from '../search/next-probe.js';
 import { manualPlan } from '../search/plans.js';
 import { propose as proposeNext } from '../search/propose.js';
@@ -91,6 +92,6 @@ function edited(study: Study, start: Config, set: Args): Config {
 }
 
 function inWords(from: Config, to: Config): string {
-  const changes = changesBetween(from, to).map(({ knob, to }) => `${knob} = ${JSON.stringify(to)}`);
-  return changes.length > 0 ? `, with ${changes.join(', ')}` : '';
+  const changes = changesBetween(from, to);
+  return changes.length > 0 ? `: ${describeChanges(changes)}` : '';
 }

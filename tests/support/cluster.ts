@@ -21,16 +21,16 @@ export class Cluster {
   store = scratchFolder();
   workers = [];
 
-  static async start() {
+  static async start(dynamicConfig = []) {
     const cluster = new Cluster();
-    await cluster.startServer();
+    await cluster.startServer(dynamicConfig);
     cluster.client = await connect({ connectionOptions: { address: cluster.address }, namespace: 'default' });
     return cluster;
   }
 
-  async startServer() {
+  async startServer(dynamicConfig = []) {
     const port = this.address && Number(this.address.split(':')[1]);
-    this.server = await startDevServer({ dir: this.dir, port, ui: false });
+    this.server = await startDevServer({ dir: this.dir, port, ui: false, dynamicConfig });
     this.address = this.server.address;
     this.env = { TEMPORAL_ADDRESS: this.address, XDG_STATE_HOME: this.dir, REDLINE_LOCK_DIR: this.dir };
   }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import { freePort } from '../../host/ports.js';
-import { supervise, type Supervised } from '../../host/supervisor.js';
+import { supervise, sweepLedger, type Supervised } from '../../host/supervisor.js';
 import { RedlineError } from '../../support/errors.js';
 import { LOCAL_NAMESPACE } from './stack-folder.js';
 import { findTemporal } from './temporal-program.js';
@@ -27,6 +27,8 @@ export interface DevServerOptions {
   port?: number;
   ui: boolean;
   uiPort?: number;
+  /** More of the server's dynamic settings, each as `KEY=VALUE`. */
+  dynamicConfig?: string[];
 }
 
 export interface DevServer extends Pick<Supervised, 'exited' | 'stop'> {
@@ -44,7 +46,10 @@ export async function startDevServer(options: DevServerOptions): Promise<DevServ
     ...[program, 'server', 'start-dev', '--ip', LOOPBACK, '--port', String(port)],
     ...(uiPort === null ? ['--headless'] : ['--ui-port', String(uiPort)]),
     ...['--db-filename', join(options.dir, 'temporal.db')],
-    ...DYNAMIC_CONFIG.flatMap((setting) => ['--dynamic-config-value', setting]),
+    ...[...DYNAMIC_CONFIG, ...(options.dynamicConfig ?? [])].flatMap((setting) => [
+      '--dynamic-config-value',
+      setting,
+    ]),
   ];
 
   const { server, listening } = await launch(argv, options.dir);
@@ -70,6 +75,9 @@ async function launch(
   await mkdir(dir, { recursive: true, mode: 0o700 });
   // Temporal would open a database that is in use. The supervisor keeps this lock until the server is gone.
   const lock = await waitForLock(join(dir, 'temporal.lock'), 30_000);
+  // Ends a server whose owner and supervisor were both killed.
+  const ledger = join(dir, 'launches');
+  await sweepLedger(ledger);
   const logPath = join(dir, 'temporal.log');
   let lastLine = '';
   let announce = (): void => {};
@@ -78,6 +86,7 @@ async function launch(
     argv,
     env: process.env,
     logPath,
+    ledger,
     holdFds: [lock.fd],
     // An answer on the port could come from another server; the banner says that this one has it.
     onLine: (line) =>

@@ -1,0 +1,31 @@
+# Tunes llama.cpp on a CPU, on real traffic, in about ten minutes. It needs `llama-server` on PATH, and two files
+# beside this one:
+#
+# - The model, HuggingFaceTB/SmolLM2-135M-Instruct, converted with llama.cpp's script. Any small GGUF will do.
+#     python convert_hf_to_gguf.py --remote HuggingFaceTB/SmolLM2-135M-Instruct --outtype q8_0 --outfile smollm2.gguf
+# - The 2023 conversation trace of Azure (Microsoft, CC BY 4.0): data/AzureLLMInferenceTrace_conv.csv in the GitHub
+#   repository Azure/AzurePublicDataset.
+name: smollm2-cpu
+model:
+  id: ./smollm2.gguf
+engine:
+  kind: llama.cpp
+  args:
+    parallel: 1
+    threads: 1
+    ctx-size: 4096
+    kv-unified: true
+    cache-ram: 0
+trace:
+  path: AzureLLMInferenceTrace_conv.csv
+  window: { start: 5m, duration: 20s }
+  # A CPU cannot carry these requests whole: about 1,200 tokens in and 250 out become 18 and 5.
+  length_scale: { input: 0.015, output: 0.02 }
+slo:
+  ttft_ms: 1500
+  tpot_ms: 200
+search:
+  space:
+    parallel: [1, 4, 8]
+    threads: [1, 2]
+  max_trials: 4
