@@ -91,7 +91,9 @@ export async function approveChanges(
     result?.trials.find(({ id }) => id === from)?.config ?? result?.study.baseline ?? baselineOf(spec);
   if (!(await isApproved(spec)) || !(await isApproved(spec, base))) return;
   try {
-    await approve(spec, withKnobs(base, canonicalKnobs(spec.engine.kind, set)));
+    // With its neighbours in the space, as the search may go on from it.
+    const config = withKnobs(base, canonicalKnobs(spec.engine.kind, set));
+    await approve({ ...spec, engine: { ...spec.engine, args: config.args, env: config.env } }, config);
   } catch (error) {
     throw error instanceof RedlineError
       ? error
