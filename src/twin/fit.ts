@@ -79,9 +79,9 @@ export class Twin {
     const blueprint = this.blueprintOf(config);
     if (!blueprint) return null;
     const predictor = this.predictors[window]!;
-    const { samplingU, bottleneck, load } = predictor.maxLoad(blueprint, this.bias(predictor));
+    const { samplingU, requestRate, bottleneck, load } = predictor.maxLoad(blueprint, this.bias(predictor));
     return {
-      request_rate_per_gpu: significant((samplingU * predictor.ratePerLoad) / this.gpus(config)),
+      request_rate_per_gpu: significant(requestRate / this.gpus(config)),
       sampling_u: significant(samplingU),
       bottleneck,
       peak_sequences: load.running_peak!,
@@ -143,7 +143,7 @@ export class Twin {
   private bias(predictor: Predictor): number {
     if (!this.biases.has(predictor)) {
       const anchor = this.blueprintOf(this.anchor);
-      const rate = anchor ? predictor.maxLoad(anchor, 1).samplingU * predictor.ratePerLoad : 0;
+      const rate = anchor ? predictor.maxLoad(anchor, 1).requestRate : 0;
       this.biases.set(predictor, rate > 0 ? rate / predictor.roughRate(anchor!) : 1);
     }
     return this.biases.get(predictor)!;

@@ -7,6 +7,8 @@ export interface GpuFigures {
   bf16Tflops: number;
   /** As `bf16Tflops` where the GPU has no FP8 arithmetic. */
   fp8Tflops: number;
+  /** Null where the GPU has no FP4 arithmetic. */
+  fp4Tflops: number | null;
   linkGbPerS: number;
 }
 
@@ -16,8 +18,9 @@ function gpu(
   bf16Tflops: number,
   fp8Tflops: number,
   linkGbPerS: number,
+  fp4Tflops: number | null = null,
 ): GpuFigures {
-  return { memoryMib, memoryGbPerS, bf16Tflops, fp8Tflops, linkGbPerS };
+  return { memoryMib, memoryGbPerS, bf16Tflops, fp8Tflops, fp4Tflops, linkGbPerS };
 }
 
 /** The virtual GPU that `sim` runs on: an H100 SXM. */
@@ -31,8 +34,8 @@ const KNOWN_GPUS: [RegExp, GpuFigures][] = [
   [/\bH100.PCIe/i, gpu(81_920, 2000, 756.5, 1513, 64)],
   [/\bH100(.SXM|.80GB|$)/i, SIM_GPU],
   [/\bH200(.SXM|$)/i, gpu(144_384, 4800, 989, 1978, 450)],
-  [/\bB200(.SXM|$)/i, gpu(184_320, 7700, 2250, 4500, 900)],
-  [/\bGB300\b/i, gpu(284_208, 8000, 2500, 5000, 900)],
+  [/\bB200(.SXM|$)/i, gpu(184_320, 7700, 2250, 4500, 900, 9000)],
+  [/\bGB300\b/i, gpu(284_208, 8000, 2500, 5000, 900, 15_000)],
 ];
 
 /** By the name that the driver gives, such as `NVIDIA H100 80GB HBM3`. Null for an unknown GPU. */

@@ -6,8 +6,8 @@ import {
   mustKeepUp,
 } from '../slo/keeping-up.js';
 import { ttftLimitMs } from '../slo/limits.js';
-import { newRecords } from '../slo/referee.js';
-import { paceMs, RequestRules, ttftMs } from '../slo/request-rules.js';
+
+import { likelyTotalMs, longestStallMs, paceMs, RequestRules, ttftMs } from '../slo/request-rules.js';
 import type { Slo } from '../spec/schema.js';
 import type { EngineLoad } from '../study/probe.js';
 import { quantile } from '../support/numbers.js';
@@ -38,11 +38,11 @@ export function play(
 ): Played {
   const { drainEndMs, windowEndMs } = new RequestRules(workload, slo, () => 0);
   const endMs = Math.min(untilMs, drainEndMs, windowEndMs + LONGEST_DRAIN_MS);
-  const records = newRecords(workload);
-  const playback = new Playback(engine, workload, records);
+  const playback = new Playback(engine, workload, slo.max_stall_ms !== undefined);
+  const { records } = playback.schedule;
   playback.advanceTo(endMs);
   playback.recordProgress();
-  const due = records.filter((record) => record.plan.judged && record.sentMs !== null);
+  const due = records.filter((record) => record.plan.judged);
   return { workload, records, due, endMs, load: playback.load() };
 }
 
@@ -62,21 +62,32 @@ export interface Strain {
   strain: number;
   /** Most of that comes from waiting for first tokens, not from slow replies. */
   byWaiting: boolean;
+  /** The share of the planned rate that was sent. Later turns that wait for slow replies fall out of the window. */
+  sentShare: number;
 }
 
-/** Each request is as strained as its worse latency is near its limit, and the replay as the one at the pass rate. */
+/** Each request is as strained as its worst latency is near its limit, and the replay as the one at the pass rate. */
 export function strainOf({ workload, records, due, endMs }: Played, slo: Slo): Strain {
   const strains = new Float64Array(due.length);
+  const windowEndMs = workload.windowStartMs + workload.windowMs;
   let waitingLead = 0;
   due.forEach((record, i) => {
     const waiting = (ttftMs(record, endMs) ?? 0) / (ttftLimitMs(slo, record.plan.inputTokens) ?? Infinity);
-    const slow = (paceMs(record, endMs) ?? 0) / (slo.tpot_ms ?? Infinity);
-    const unanswered = record.error !== null || (record.firstTokenMs === null && slo.ttft_ms === undefined);
+    const slow = Math.max(
+      slo.tpot_ms ? (paceMs(record, endMs) ?? 0) / slo.tpot_ms : 0,
+      slo.e2e_ms ? (likelyTotalMs(record, endMs) ?? 0) / slo.e2e_ms : 0,
+      slo.max_stall_ms ? (longestStallMs(record, endMs) ?? 0) / slo.max_stall_ms : 0,
+    );
+    const unanswered =
+      record.error !== null ||
+      (record.firstTokenMs === null && record.plan.dueMs <= windowEndMs && mustKeepUp(slo));
     strains[i] = unanswered ? Infinity : Math.max(waiting, slow);
     if (strains[i] > 1) waitingLead += unanswered || waiting > slow ? 1 : -1;
   });
   const strain = quantile(strains.sort(), slo.pass_rate);
-  if (!mustKeepUp(slo)) return { strain, byWaiting: waitingLead > 0 };
+  const planned = workload.requests.length - (records.length - due.length);
+  const sentShare = (due.findLastIndex((record) => record.plan.dueMs <= windowEndMs) + 1) / planned;
+  if (!mustKeepUp(slo)) return { strain, byWaiting: waitingLead > 0, sentShare };
   const queueing = measureQueueing(workload, records, endMs);
   const queue = Math.max(
     queueing.behind_share / MAX_BEHIND_SHARE,
@@ -85,5 +96,6 @@ export function strainOf({ workload, records, due, endMs }: Played, slo: Slo): S
   return {
     strain: Math.max(strain, queue),
     byWaiting: waitingLead > 0 || (strain <= 1 && fallsBehind(queueing, slo)),
+    sentShare,
   };
 }

@@ -1,5 +1,6 @@
 import type { EngineLoad } from '../study/probe.js';
 import { significant, sum } from '../support/numbers.js';
+import { Schedule } from '../workload/schedule.js';
 import type { RequestRecord, Workload } from '../workload/types.js';
 import type { RankTotals } from './rank.js';
 import type { Listener, Sequence } from './sequence.js';
@@ -9,19 +10,22 @@ import type { SimulatedEngine, SplitEngine } from './types.js';
 
 /** Sends a workload to a simulated engine, and fills in its records as a real client would. */
 export class Playback {
+  readonly schedule: Schedule;
   private readonly front: Simulator<RequestRecord> | SplitSimulator<RequestRecord>;
   /** The engine that makes the tokens. */
   private readonly back: Simulator<RequestRecord>;
   private readonly kvTokens: number;
   private answering: Sequence<RequestRecord>[] = [];
-  private sent = 0;
+  private readonly waitsForReplies: boolean;
   private nowMs = 0;
 
   constructor(
     engine: SimulatedEngine | SplitEngine,
     workload: Workload,
-    private readonly records: RequestRecord[],
+    private readonly followsStalls = false,
   ) {
+    this.schedule = new Schedule(workload);
+    this.waitsForReplies = !!workload.closedLoop || this.schedule.starts.length < workload.requests.length;
     const recorder: Listener<RequestRecord> = {
       firstToken: (sequence, atMs) => {
         const record = sequence.owner;
@@ -31,10 +35,11 @@ export class Playback {
         record.cachedTokens = sequence.cachedTokens;
         this.answering.push(sequence);
       },
-      finished: ({ owner: record, madeTokens }, atMs) => {
-        record.lastTokenMs = atMs;
-        record.outputTokens = madeTokens;
+      finished: (sequence, atMs) => {
+        const record = sequence.owner;
+        this.noteTokens(sequence, sequence.madeTokens, atMs);
         record.finished = true;
+        if (this.waitsForReplies) this.schedule.ended(record, atMs);
       },
     };
     if ('prefill' in engine) {
@@ -47,19 +52,20 @@ export class Playback {
   }
 
   advanceTo(nowMs: number): void {
-    for (let record; (record = this.records[this.sent]) && record.plan.dueMs <= nowMs; this.sent++) {
-      this.send(record, record.plan.dueMs);
-    }
-    this.front.advanceTo(nowMs);
-    this.nowMs = nowMs;
+    const { schedule, front } = this;
+    do {
+      // Where a reply's end makes another request due, time must not run past any event.
+      this.nowMs = Math.min(nowMs, schedule.nextDueMs, this.waitsForReplies ? front.nextEventMs() : Infinity);
+      front.advanceTo(this.nowMs);
+      for (let record; (record = schedule.takeDue(this.nowMs));) this.send(record);
+    } while (this.nowMs < nowMs);
   }
 
   /** Brings the records of open replies up to date, which the simulator does not do token by token. */
   recordProgress(): void {
     this.answering = this.answering.filter((sequence) => !sequence.owner.finished);
     for (const sequence of this.answering) {
-      sequence.owner.outputTokens = this.back.madeTokens(sequence);
-      sequence.owner.lastTokenMs = this.back.madeAtMs(sequence);
+      this.noteTokens(sequence, this.back.madeTokens(sequence), this.back.madeAtMs(sequence));
     }
   }
 
@@ -84,11 +90,20 @@ export class Playback {
     };
   }
 
-  private send(record: RequestRecord, atMs: number): void {
-    record.sentMs = atMs;
-    this.front.advanceTo(atMs);
+  private noteTokens(sequence: Sequence<RequestRecord>, tokens: number, lastMs: number): void {
+    const record = sequence.owner;
+    record.outputTokens = tokens;
+    record.lastTokenMs = lastMs;
+    if (this.followsStalls && tokens > 1) {
+      record.stall = { ms: this.back.longestGapMs(sequence, record.firstTokenMs!), endMs: lastMs };
+    }
+  }
+
+  private send(record: RequestRecord): void {
+    record.sentMs = this.nowMs;
     if (this.front.submit(record.plan, record)) return;
     record.finished = true;
     record.error = `HTTP 400: This model's maximum context length is ${this.front.maxContext} tokens`;
+    this.schedule.ended(record, this.nowMs);
   }
 }

@@ -19,6 +19,7 @@ interface Outcome extends Strain {
 
 export interface MaxLoad {
   samplingU: number;
+  requestRate: number;
   bottleneck: Bottleneck;
   /** Just above that load. */
   load: EngineLoad;
@@ -26,7 +27,7 @@ export interface MaxLoad {
 
 /** The highest passing loads of one window, under one fitted law. */
 export class Predictor {
-  readonly ratePerLoad: number;
+  private readonly ratePerLoad: number;
   private readonly range: { bottom: number; top: number };
   private readonly known = new Map<string, MaxLoad>();
   /** Replays in which no request waited for a slot, by all else that they depend on. */
@@ -93,7 +94,12 @@ export class Predictor {
       (bias * this.roughRate(blueprint)) / this.ratePerLoad,
       this.range,
     );
-    return { samplingU, bottleneck: bottleneckOf(outcome, blueprint), load: outcome.load };
+    return {
+      samplingU,
+      requestRate: samplingU * this.ratePerLoad * outcome.sentShare,
+      bottleneck: bottleneckOf(outcome, blueprint),
+      load: outcome.load,
+    };
   }
 
   private steadyStates(blueprint: Blueprint): SteadyState[] {

@@ -164,7 +164,10 @@ export class Rank<Owner> {
     }
     decoding[place] = sequence;
 
-    if (sequence.madeTokens > 1) return;
+    if (sequence.madeTokens > 1) {
+      sequence.longestPauseMs = Math.max(sequence.longestPauseMs, nowMs - sequence.madeAtMs);
+      return;
+    }
     totals.started++;
     totals.queueMs += sequence.firstScheduledMs! - sequence.arrivedMs;
     totals.prefillMs += nowMs - sequence.firstScheduledMs!;

@@ -104,13 +104,18 @@ function ratesOf(
 ): Rates {
   return {
     msPerWeightByte: weights / (gpu.memoryGbPerS * 1e6 * BANDWIDTH_SHARE),
-    // Weights of fewer bits are widened before they are multiplied.
-    msPerFlop: (bytes) => compute / ((bytes === 1 ? gpu.fp8Tflops : gpu.bf16Tflops) * 1e9 * MATMUL_SHARE),
+    msPerFlop: (bytes) => compute / (tflopsFor(gpu, bytes) * 1e9 * MATMUL_SHARE),
     allReduce: (gpus) => ({
       fixedMs: communication * HOP_MS * Math.log2(gpus),
       msPerToken: (link * 4 * model.hidden_size * (1 - 1 / gpus)) / (gpu.linkGbPerS * 1e6 * LINK_SHARE),
     }),
   };
+}
+
+/** Weights of fewer bits than the GPU can multiply are widened to 16 first. */
+function tflopsFor(gpu: GpuFigures, bytesPerParameter: number): number {
+  if (bytesPerParameter < 1) return gpu.fp4Tflops ?? gpu.bf16Tflops;
+  return bytesPerParameter === 1 ? gpu.fp8Tflops : gpu.bf16Tflops;
 }
 
 /** All but the routed experts. */

@@ -17,6 +17,8 @@ export class Sequence<Owner> {
   lastStep = 0;
   /** Its place in the order of admission. */
   admission = 0;
+  /** The longest that a preemption has kept it from making a token. */
+  longestPauseMs = 0;
   hold: Hold | null = null;
 
   constructor(

@@ -79,6 +79,18 @@ export class Simulator<Owner> {
     return Math.min(...this.steppers.map((stepper) => stepper.nextStepEndMs(this.nowMs)));
   }
 
+  /** No request starts or ends before this. */
+  nextEventMs(): number {
+    let nextMs = Infinity;
+    for (const stepper of this.steppers) nextMs = Math.min(nextMs, stepper.nextEventMs);
+    return nextMs;
+  }
+
+  /** The longest gap between its tokens, of which the first came at `firstTokenMs`. */
+  longestGapMs(sequence: Sequence<Owner>, firstTokenMs: number): number {
+    return Math.max(sequence.longestPauseMs, this.stepperOf(sequence.rank).longestSteps.since(firstTokenMs));
+  }
+
   private stepperOf(rank: number): Stepper<Owner> {
     return this.steppers[Math.floor(rank / this.ranksPerStepper)]!;
   }

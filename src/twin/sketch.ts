@@ -26,6 +26,8 @@ export interface TrafficSketch {
   output_tokens: number[];
   conversation: number[];
   prefixes: PackedPrefixes | null;
+  /** How many requests back the turn is that each waits for (0: none), and its pause (-1: not stated). */
+  turns: { after: number[]; think_ms: number[] } | null;
 }
 
 /** The whole window if it fits in 150 kB. Otherwise a sample of its conversations, and the arrivals of all. */
@@ -55,6 +57,15 @@ function pack(window: TraceWindow, kept: TraceRequest[]): TrafficSketch {
     output_tokens: kept.map((request) => request.outputTokens),
     conversation: kept.map((request) => request.conversation),
     prefixes: packPrefixes(kept.map((request) => request.blocks)),
+    turns: kept.some(({ after }) => after) ? packTurns(kept) : null,
+  };
+}
+
+function packTurns(kept: TraceRequest[]): TrafficSketch['turns'] {
+  const places = new Map<TraceRequest | undefined, number>(kept.map((request, i) => [request, i]));
+  return {
+    after: kept.map(({ after }, i) => i - (places.get(after) ?? i)),
+    think_ms: kept.map(({ thinkS }) => (thinkS === undefined ? -1 : Math.round(thinkS * 1000))),
   };
 }
 
@@ -82,7 +93,12 @@ export function windowOf(sketch: TrafficSketch, density = 1, length = 1): TraceW
     const [before = 0, after = frame.durationS] = times.slice(Math.floor(place), Math.floor(place) + 2);
     return before + (place % 1) * (after - before);
   };
-  return { ...frame, requests: requests.map((request, i) => ({ ...request, atS: timeAt(i) })) };
+  requests.forEach((request, i) => {
+    request.atS = timeAt(i);
+    // A conversation cannot be squeezed as its window is, so in a shortened one its turns keep the clock.
+    if (length < 1) request.after = undefined;
+  });
+  return { ...frame, requests };
 }
 
 /** Copy 0 is the sketch's own requests. Any other shares no conversation and no prefix with them. */
@@ -90,13 +106,19 @@ function unpack(sketch: TrafficSketch, copy: number): TraceRequest[] {
   const blocks = sketch.prefixes && unpackPrefixes(sketch.prefixes, copy);
   const shiftS = copy === 0 ? 0 : (unitHash(copy) - 0.5) * COPY_SPREAD * sketch.duration_s;
   let atUs = 0;
-  return sketch.gap_us.map((gap, i) => ({
+  const requests: TraceRequest[] = sketch.gap_us.map((gap, i) => ({
     atS: (atUs += gap) / 1e6 + shiftS,
     inputTokens: sketch.input_tokens[i]!,
     outputTokens: sketch.output_tokens[i]!,
     conversation: sketch.conversation[i]! + copy / 1024,
     blocks: blocks?.[i],
   }));
+  sketch.turns?.after.forEach((back, i) => {
+    const thinkMs = sketch.turns!.think_ms[i]!;
+    if (back > 0) requests[i]!.after = requests[i - back];
+    if (thinkMs >= 0) requests[i]!.thinkS = thinkMs / 1000;
+  });
+  return requests;
 }
 
 function resized(sketch: TrafficSketch, count: number): TraceRequest[] {

@@ -41,6 +41,14 @@ export class SplitSimulator<Owner> {
     this.decode.advanceTo(nowMs);
   }
 
+  nextEventMs(): number {
+    return Math.min(
+      this.prefill.nextEventMs(),
+      this.inTransit[0]?.arrivesMs ?? Infinity,
+      this.decode.nextEventMs(),
+    );
+  }
+
   /** A request arrives now. Null if it is longer than `maxContext`. */
   submit(request: SimulatedRequest, owner: Owner): Sequence<unknown> | null {
     if (request.inputTokens + request.outputTokens > this.maxContext) return null;

@@ -23,8 +23,9 @@ export interface Mix {
   weightedInput: number;
   /** The mean context of a decoding sequence. Long replies stay longer, and so count for more. */
   context: number;
-  /** The prompt at the SLO's pass rate. */
+  /** The prompt and the reply at the SLO's pass rate. */
   longInput: number;
+  longOutput: number;
   reuse: number;
 }
 
@@ -42,6 +43,7 @@ export function mixOf(sketch: TrafficSketch, settings: ReplaySettings, facts: Wi
     weightedInput: sum(inputs.map((tokens) => tokens * tokens)) / sum(inputs),
     context: sum(outputs.map((tokens, i) => tokens * (inputs[i]! + tokens / 2))) / sum(outputs),
     longInput: quantile(Float64Array.from(inputs).sort(), slo.pass_rate),
+    longOutput: quantile(Float64Array.from(outputs).sort(), slo.pass_rate),
     reuse: facts.prefix_reuse,
   };
 }
@@ -87,9 +89,13 @@ export class SteadyState {
 
   /** About the most requests a second that meet the SLO. */
   capacity(slo: Slo): number {
-    const limitMs = slo.tpot_ms ?? Infinity;
+    const limitMs = Math.min(
+      slo.tpot_ms ?? Infinity,
+      slo.max_stall_ms ?? Infinity,
+      (slo.e2e_ms ?? Infinity) / this.mix.longOutput,
+    );
     const decodes = largest(this.mostDecodes / PEAK, (count) => PEAK * this.tpotMs(count) <= limitMs);
-    const ttftLimit = ttftLimitMs(slo, this.mix.longInput) ?? Infinity;
+    const ttftLimit = ttftLimitMs(slo, this.mix.longInput) ?? slo.e2e_ms ?? Infinity;
     const slackMs = Math.max(ttftLimit - this.aloneMs(this.mix.longInput), 0.01 * ttftLimit);
     // A queue's mean wait is half a prompt's time for each unit of busy over idle. More ranks share out the luck.
     const waitMs =

@@ -1,5 +1,8 @@
+import { LongestSteps } from './longest-steps.js';
 import type { Rank } from './rank.js';
 import type { Batch, StepLaw } from './types.js';
+
+const INSTANT_MS = 1e-4;
 
 /**
  * The clock of ranks that step together. It moves a run at a time: all the steps until the batch next changes. Their
@@ -8,6 +11,7 @@ import type { Batch, StepLaw } from './types.js';
 export class Stepper<Owner> {
   /** When the current run ends; Infinity while idle. */
   endMs = Infinity;
+  readonly longestSteps = new LongestSteps();
   private startMs = 0;
   private steps = 0;
   private firstStepMs = 0;
@@ -26,9 +30,15 @@ export class Stepper<Owner> {
     // A run of no steps is a wake-up. It waits until time moves, so that requests that arrive together share a step.
     while (this.endMs < nowMs || (this.endMs === nowMs && this.steps > 0)) {
       const atMs = this.endMs;
+      if (this.steps > 0) this.longestSteps.add(this.firstStepMs + this.growthMs * (this.steps - 1), atMs);
       for (const rank of this.ranks) rank.complete(this.steps, atMs);
       this.startRun(atMs);
     }
+  }
+
+  /** The earliest time at which `advanceTo` does anything. */
+  get nextEventMs(): number {
+    return this.steps > 0 ? this.endMs : this.endMs + INSTANT_MS;
   }
 
   /** Has the schedulers look again as soon as the step in progress ends. */
