@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { reportToPool } from '../../src/activities/fleet.js';
 import { packPool } from '../../src/fleet/packed-pool.js';
-import { REPORT_INTERVAL_MS, type Pool } from '../../src/fleet/pool.js';
+import { reportIntervalMs, type Pool } from '../../src/fleet/pool.js';
 import type { HostReport } from '../../src/study/fleet.js';
 import { quantile } from '../../src/support/numbers.js';
 import { releaseSignal } from '../../src/workflows/messages.js';
@@ -15,12 +15,18 @@ import type { Finding } from './finding.js';
 const KIND = 'NVIDIA H100 80GB HBM3';
 const HOSTS = 1000;
 const WAITING = 200;
-const SENDERS = 8;
-const LOAD_MS = 20_000;
+/** Reports a second. */
+const RATES = [35, 70, 140];
+/** Long enough for the pool to continue as new, which is its slowest moment. */
+const STEP_MS = 12_000;
+/** A pool keeps up while freed GPUs go to the next trial within this time. */
+const PROMPT_MS = 5000;
+const HAND_OVER_EVERY_MS = 1000;
+const GIVE_UP_MS = 60_000;
 /** Stands for every trial. No worker serves it, so each signal that it gets adds just one event. */
 const HOLDER = 'a-study-with-a-long-name/trial-1';
 
-/** One real pool with made-up hosts, all leased, that report as fast as it accepts, while leases change hands. */
+/** One real pool with made-up hosts, all leased, that report ever faster while leases change hands. */
 export async function poolLoad(bed: Testbed): Promise<Finding[]> {
   const { client } = bed;
   await bed.addWorkers(['control']);
@@ -31,37 +37,56 @@ export async function poolLoad(bed: Testbed): Promise<Finding[]> {
   const pool = await client.workflow.start('pool', { workflowId, taskQueue: WORKFLOW_QUEUE, args: [state] });
   await pool.query(packedPoolQuery);
 
-  const startMs = performance.now();
-  const isOver = () => performance.now() - startMs > LOAD_MS;
-  let sent = 0;
-  const sending = Array.from({ length: SENDERS }, async () => {
-    while (!isOver()) await reportToPool(client, KIND, reports[sent++ % HOSTS]!);
-  });
-  const handOversMs: number[] = [];
-  while (!isOver()) handOversMs.push(await handOver(client, reports[handOversMs.length]!.leases[0]!));
-  await Promise.all(sending);
-  // A query is answered only once the pool has worked through every report before it.
-  const { hosts } = await client.workflow.getHandle(workflowId).query(packedPoolQuery);
-  const rate = sent / ((performance.now() - startMs) / 1000);
-
-  const needed = HOSTS / (REPORT_INTERVAL_MS / 1000);
-  handOversMs.sort((a, b) => a - b);
-  const seconds = (share: number) => (quantile(handOversMs, share) / 1000).toFixed(2);
-  return [
+  const findings = [
     {
-      what: `Reports taken by a pool of ${HOSTS} hosts`,
-      value: `${rate.toFixed(0)} a second; they send ${needed.toFixed(0)}`,
-      met: rate > needed && hosts.length === HOSTS,
-    },
-    {
-      what: '  from a release to the next grant meanwhile',
-      value: `median ${seconds(0.5)} s, longest ${seconds(1)} s (${handOversMs.length} hand-overs, ${WAITING} waiting)`,
-    },
-    {
-      what: '  its state',
+      what: `A pool of ${HOSTS} leased hosts, ${WAITING} trials waiting`,
       value: `${(JSON.stringify(state).length / 2 ** 20).toFixed(2)} MiB of the 2 allowed`,
     },
   ];
+  const leases = reports.flatMap((report) => report.leases);
+  let sustained = 0;
+  for (const rate of RATES) {
+    const waitsMs = await whileReporting(client, reports, rate, () => handOvers(client, leases));
+    const [median, longest] = [quantile(waitsMs, 0.5), quantile(waitsMs, 1)];
+    findings.push({
+      what: `  release to next grant at ${rate} reports a second`,
+      value: `median ${median} ms, longest ${longest} ms`,
+    });
+    if (longest > PROMPT_MS) break;
+    sustained = rate;
+  }
+  const [busy, idle] = [leases, []].map((leases) => (1000 * HOSTS) / reportIntervalMs({ leases }));
+  const value = `${sustained}; the hosts send ${busy!.toFixed(0)} when busy and ${idle!.toFixed(0)} when idle`;
+  return [...findings, { what: 'Reports a second sustained', value, met: sustained > idle! }];
+}
+
+/** Sends reports on a schedule, whatever the pool does, for as long as `work` lasts. */
+async function whileReporting<T>(
+  client: Client,
+  reports: HostReport[],
+  rate: number,
+  work: () => Promise<T>,
+): Promise<T> {
+  const startMs = performance.now();
+  const sent: Promise<void>[] = [];
+  const timer = setInterval(() => {
+    const due = (Math.min(performance.now() - startMs, 2 * STEP_MS) * rate) / 1000;
+    while (sent.length < due) sent.push(reportToPool(client, KIND, reports[sent.length % HOSTS]!));
+  }, 10);
+  return work().finally(async () => {
+    clearInterval(timer);
+    await Promise.all(sent);
+  });
+}
+
+/** The times from a release to the next grant over one step, in ascending order. */
+async function handOvers(client: Client, leases: string[]): Promise<number[]> {
+  const waitsMs: number[] = [];
+  for (const endMs = performance.now() + STEP_MS; performance.now() < endMs;) {
+    const [waitMs] = await Promise.all([handOver(client, leases.pop()!), sleep(HAND_OVER_EVERY_MS)]);
+    waitsMs.push(Math.round(waitMs));
+  }
+  return waitsMs.sort((a, b) => a - b);
 }
 
 async function handOver(client: Client, lease: string): Promise<number> {
@@ -70,7 +95,7 @@ async function handOver(client: Client, lease: string): Promise<number> {
   const startMs = performance.now();
   await client.workflow.getHandle(poolWorkflowId(KIND)).signal(releaseSignal, { id: lease });
   while ((await signals()) === before) {
-    if (performance.now() - startMs > 3 * LOAD_MS) throw new Error('The pool has stopped granting.');
+    if (performance.now() - startMs > GIVE_UP_MS) throw new Error('The pool has stopped granting.');
     await sleep(25);
   }
   return performance.now() - startMs;

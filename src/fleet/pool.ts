@@ -1,8 +1,8 @@
 import type { Grant, HostReport, LeaseRequest } from '../study/fleet.js';
+import { canonicalJson } from '../support/plain-data.js';
 
-/** A host reports at least this often, and at once when something changes. */
-export const REPORT_INTERVAL_MS = 30_000;
-const HOST_SILENCE_MS = 3.5 * REPORT_INTERVAL_MS;
+/** A host is dropped once it has missed this many reports. */
+const MISSED_REPORTS = 3.5;
 /** A grant that its host has not reported by now was never taken: its trial is gone. */
 const UNTAKEN_GRANT_MS = 30_000;
 /** Shorter than any timeout of a host's activities. */
@@ -22,6 +22,14 @@ export interface Pool {
   grants: PoolGrant[];
 }
 
+/**
+ * A host reports at least this often, and at once when something changes. A busy one can be quieter, as its trials
+ * watch its heartbeats; and it is a busy pool that has no time for reports.
+ */
+export function reportIntervalMs({ leases }: Pick<HostReport, 'leases'>): number {
+  return leases.length > 0 ? 120_000 : 30_000;
+}
+
 export function emptyPool(): Pool {
   return { hosts: [], waiting: [], grants: [] };
 }
@@ -39,7 +47,7 @@ export function recordReport(pool: Pool, report: HostReport, now: number): PoolG
 /** Whether a report could change a ruling. Most only say that their host is still there. */
 export function isNews(pool: Pool, report: HostReport): boolean {
   const known = pool.hosts.find(({ host }) => host === report.host);
-  return known?.machine !== report.machine || JSON.stringify(known.gpus) !== JSON.stringify(report.gpus);
+  return known?.machine !== report.machine || canonicalJson(known.gpus) !== canonicalJson(report.gpus);
 }
 
 /** Drops a host on which an activity timed out, unless it has reported since, as after an outage or a restart. */
@@ -58,7 +66,9 @@ function dropHost(pool: Pool, name: string): PoolGrant[] {
 
 /** Drops silent hosts and grants that nobody took. Returns the grants that ended so. */
 export function expire(pool: Pool, now: number): PoolGrant[] {
-  const silent = pool.hosts.filter(({ reported_at }) => now - reported_at > HOST_SILENCE_MS);
+  const silent = pool.hosts.filter(
+    (host) => now - host.reported_at > MISSED_REPORTS * reportIntervalMs(host),
+  );
   return [
     ...silent.flatMap(({ host }) => dropHost(pool, host)),
     ...revoke(pool, ({ taken, granted_at }) => !taken && now - granted_at > UNTAKEN_GRANT_MS),

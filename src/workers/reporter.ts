@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { reportToPool } from '../activities/fleet.js';
-import { REPORT_INTERVAL_MS } from '../fleet/pool.js';
+import { reportIntervalMs } from '../fleet/pool.js';
 import type { GpuHost } from '../host/gpu-host.js';
 import { messageOf } from '../support/errors.js';
 import { log } from '../system/log.js';
@@ -21,7 +21,7 @@ export async function startReporting(host: GpuHost, client: Client): Promise<() 
     const seen = await host.report();
     const report = stopped ? { ...seen, gpus: [] } : seen;
     const text = JSON.stringify(report);
-    if (text === last.text && performance.now() - last.at < REPORT_INTERVAL_MS) return;
+    if (text === last.text && performance.now() - last.at < reportIntervalMs(report)) return;
     await client.withDeadline(Date.now() + REPORT_DEADLINE_MS, () =>
       reportToPool(client, host.gpuKind, report),
     );

@@ -17,12 +17,15 @@ import { hasRoomQuery, packedPoolQuery } from './pool-queries.js';
 import { decide } from './proxies.js';
 
 const EXPIRY_TICK = '10s';
+/** A replay packs every host again for each round of rulings. Beyond this many, it would hold up grants. */
+const MAX_HOST_ROUNDS = 20_000;
 
 /** Grants the GPUs of one kind to trials. Hosts' reports start it, and it ends once nobody needs it. */
 export async function pool(carried?: PackedPool): Promise<void> {
   const state = carried ? unpackPool(carried) : emptyPool();
   let changed = true;
   let unsent = 0;
+  let hostRounds = 0;
 
   function tell(holder: string, news: LeaseNews): void {
     unsent++;
@@ -82,10 +85,13 @@ export async function pool(carried?: PackedPool): Promise<void> {
   for (;;) {
     await condition(() => changed || workflowInfo().continueAsNewSuggested);
     changed = false;
-    if (state.waiting.length > 0) (await decide.scheduleLeases(packPool(state))).forEach(apply);
+    if (state.waiting.length > 0) {
+      hostRounds += state.hosts.length;
+      (await decide.scheduleLeases(packPool(state))).forEach(apply);
+    }
     const { hosts, grants, waiting } = state;
     setCurrentDetails(`${hosts.length} hosts, ${grants.length} leases, ${waiting.length} waiting`);
-    if (workflowInfo().continueAsNewSuggested) {
+    if (workflowInfo().continueAsNewSuggested || hostRounds > MAX_HOST_ROUNDS) {
       await condition(() => unsent === 0);
       await continueAsNew<typeof pool>(packPool(state));
     }

@@ -49,7 +49,7 @@ test('packing a pool loses nothing', () => {
 });
 
 test('a report is news only if its GPUs have changed', () => {
-  const pool = poolReportedAt(0);
+  const pool = unpackPool(packPool(poolReportedAt(0)));
   expect(isNews(pool, { ...report, leases: ['held'] })).toBe(false);
   expect(isNews(pool, { ...report, gpus: [gpu(0), gpu(1, true)] })).toBe(true);
   expect(isNews(pool, { ...report, gpus: [] })).toBe(true);

@@ -115,7 +115,7 @@ describe('a grant ends', () => {
   test('when its host falls silent', () => {
     const pool = poolWithGrant();
     recordReport(pool, { ...host('a', 8), leases: ['held'] }, 0);
-    expect(expire(pool, 200_000)).toMatchObject([{ id: 'held' }]);
+    expect(expire(pool, 500_000)).toMatchObject([{ id: 'held' }]);
     expect(pool.hosts).toEqual([]);
   });
 });
