@@ -1,4 +1,4 @@
-# Tunes llama.cpp on a CPU, on real traffic, in about ten minutes. It needs `llama-server` on PATH, and two files
+# Tunes llama.cpp on a CPU, on real traffic, in about five minutes. It needs `llama-server` on PATH, and two files
 # beside this one:
 #
 # - The model, HuggingFaceTB/SmolLM2-135M-Instruct, converted with llama.cpp's script. Any small GGUF will do.
@@ -18,8 +18,8 @@ engine:
     cache-ram: 0
 trace:
   path: AzureLLMInferenceTrace_conv.csv
-  window: { start: 5m, duration: 20s }
-  # A CPU cannot carry these requests whole: about 1,200 tokens in and 250 out become 18 and 5.
+  window: { start: 5m, duration: 15s }
+  # A CPU cannot carry these requests whole: over 1,000 tokens in and 200 out become about 20 and 6.
   length_scale: { input: 0.015, output: 0.02 }
 slo:
   ttft_ms: 1500
