@@ -2,7 +2,7 @@ import { MAX_BACKLOG_SHARE, MAX_BEHIND_SHARE, mustKeepUp } from '../slo/keeping-
 import type { Slo } from '../spec/schema.js';
 import type { Probe } from '../study/probe.js';
 import { clamp } from '../support/numbers.js';
-import { loadOf, resolution } from './bracket.js';
+import { type Bracket, loadOf, resolution } from './bracket.js';
 
 // Where the highest passing load is likely to be, from how near probes came to their limits.
 
@@ -41,8 +41,16 @@ export function aimBetween(pass: Probe, fail: Probe, judged: Probe[], slo: Slo):
   return loadOf(pass) * Math.exp(clamp(share * width, margin, width - margin));
 }
 
+/** The request rate at which the bracket's config is likely to reach its limits. Null with no verdict yet. */
+export function likelyLimit({ pass, fail }: Pick<Bracket, 'pass' | 'fail'>, slo: Slo): number | null {
+  const reach = (probe: Probe): number => probe.request_rate * headroom(probe, slo);
+  if (!pass || !fail) return pass || fail ? reach((pass ?? fail)!) : null;
+  const within = (rate: number): number => Math.max(pass.request_rate, Math.min(rate, fail.request_rate));
+  return Math.sqrt(within(reach(pass)) * within(reach(fail)));
+}
+
 /** The factor on this probe's load that would bring it to its limits: over 1 for a pass, under 1 for a fail. */
-function headroom(probe: Probe, slo: Slo): number {
+export function headroom(probe: Probe, slo: Slo): number {
   if (probe.verdict === 'pass') return clamp(1 / strain(probe, slo), 1.01, LONGEST_FIRST_STEP);
   const allowance = Math.max(1 - slo.pass_rate, 1 / probe.requests);
   const byMisses = (allowance / Math.max(1 - probe.pass_rate, allowance)) ** 0.25;
@@ -59,7 +67,8 @@ function strain({ pressure, behind_share, backlog_share }: Probe, slo: Slo): num
   // Any standing queue at all means that the engine is close to its capacity.
   const backlog = mustKeepUp(slo) ? queue ** 0.25 : 0;
   // TTFT holds the wait in the queue, and so rises more steeply with load than TPOT does.
-  return Math.max(Math.sqrt(pressure.ttft ?? 0), pressure.tpot ?? 0, backlog, 0.001);
+  const paces = [pressure.tpot, pressure.e2e, pressure.stall].map((share) => share ?? 0);
+  return Math.max(Math.sqrt(pressure.ttft ?? 0), ...paces, backlog, 0.001);
 }
 
 /** The factor on the higher load at which strain reaches 1, if it keeps growing as it did between the two. */

@@ -4,8 +4,10 @@ import type { Answer, Ranked } from '../study/result.js';
 import type { History, Study } from '../study/study.js';
 import { significant } from '../support/numbers.js';
 import { doubtsAboutScore, doubtsAboutStudy } from './doubts.js';
+import { heldOutGains } from './held-out.js';
+import { leaderOf } from './leader.js';
 import { gainInterval, scoreInterval } from './noise.js';
-import { type Candidate, leaderOf, perGpu, reported, standingsOf } from './standings.js';
+import { type Candidate, perGpu, reported, standingsOf } from './standings.js';
 
 type Gain = NonNullable<Answer['gain']>;
 
@@ -14,12 +16,13 @@ export function answer(history: History): Answer {
   const { study } = history;
   const standings = standingsOf(history);
   const leader = leaderOf(study, standings);
-  const baseline = standings.candidates.find((candidate) => candidate === standings.baseline);
+  const baseline = standings.reference;
   const doubts = doubtsAboutStudy(study, standings);
   if (!leader) return { best: null, baseline: null, gain: null, changes: [], doubts };
 
   const gain = baseline ? gainOf(study, leader, baseline) : null;
-  const best = baseline && gain?.within_noise ? baseline : leader;
+  const best = baseline && baseline.disqualified === undefined && gain?.within_noise ? baseline : leader;
+  const held_out = heldOutGains(study, leader.confirmation, baseline?.confirmation);
   if (gain && best !== leader) {
     const [low, high] = gain.interval;
     doubts.unshift(
@@ -34,6 +37,7 @@ export function answer(history: History): Answer {
     best: ranked(study, best),
     baseline: baseline ? ranked(study, baseline) : null,
     gain,
+    ...(held_out.length > 0 && { held_out }),
     changes:
       best === baseline ? [] : changesBetween(baseline?.trial.config ?? study.baseline, best.trial.config),
     doubts,

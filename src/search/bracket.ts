@@ -17,7 +17,9 @@ export function bracketOf(trial: Pick<Trial, 'probes'>, measurement: number): Br
   const probes = trial.probes.filter((probe) => probe.measurement === measurement);
   const passes = probes.filter((probe) => probe.verdict === 'pass' && probe.ended === 'complete');
   const pass = maxBy(passes, loadOf);
-  const above = probes.filter((probe) => probe.verdict === 'fail' && loadOf(probe) > (pass?.sampling_u ?? 0));
+  const above = probes.filter(
+    (probe) => probe.verdict === 'fail' && loadOf(probe) > (pass ? loadOf(pass) : 0),
+  );
   return {
     pass,
     fail: minBy(above, loadOf),
@@ -27,7 +29,7 @@ export function bracketOf(trial: Pick<Trial, 'probes'>, measurement: number): Br
 }
 
 export function loadOf(probe: Probe): number {
-  return probe.sampling_u;
+  return probe.concurrency ?? probe.sampling_u;
 }
 
 /** The ratio of loads that is not worth splitting: a finer bracket would only resolve the sample's noise. */

@@ -1,4 +1,3 @@
-import type { Probe } from '../study/probe.js';
 import type { Study } from '../study/study.js';
 import type { Conclusion, Outcome, Trial } from '../study/trial.js';
 import { significant } from '../support/numbers.js';
@@ -6,7 +5,7 @@ import { bracketOf } from './bracket.js';
 import { diagnose } from './diagnose.js';
 import { contextOf } from './load-range.js';
 import { brokeDown } from './next-probe.js';
-import { scoreOf } from './score.js';
+import { geometricMean, scoredWindows, scoreOf } from './score.js';
 
 export { brokeDown, scoreOf };
 
@@ -19,14 +18,8 @@ export function conclude(study: Study, trial: Trial): Conclusion {
 
   const score = scoreOf(contextOf(study), trial);
   if (score) return { outcome: 'measured', score, below: null, diagnosis };
-  const lost = lostRace(trial);
-  if (!lost) return { outcome: 'infeasible', score: null, below: null, diagnosis };
-  return {
-    outcome: 'outraced',
-    score: null,
-    below: significant(lost.request_rate / trial.gpus, 6),
-    diagnosis,
-  };
+  const below = lostAt(trial);
+  return { outcome: below === null ? 'infeasible' : 'outraced', score: null, below, diagnosis };
 }
 
 function outcomeIfCutShort(trial: Trial): Outcome | null {
@@ -37,6 +30,9 @@ function outcomeIfCutShort(trial: Trial): Outcome | null {
   return hasVerdict ? null : 'crashed';
 }
 
-function lostRace(trial: Trial): Probe | undefined {
-  return trial.measurements[0]?.goal.kind === 'race' ? bracketOf(trial, 0).fail : undefined;
+/** The rate per GPU at which it lost its races. */
+function lostAt(trial: Trial): number | null {
+  if (trial.measurements[0]?.goal.kind !== 'race') return null;
+  const rates = scoredWindows(trial).flatMap(([index]) => bracketOf(trial, index!).fail?.request_rate ?? []);
+  return rates.length > 0 ? significant(geometricMean(rates) / trial.gpus, 6) : null;
 }

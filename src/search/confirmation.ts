@@ -1,64 +1,155 @@
-import type { Study } from '../study/study.js';
-import type { TrialPlan } from '../study/trial.js';
+import type { Study, WindowFacts } from '../study/study.js';
+import type { Goal, Measurement, Trial, TrialPlan } from '../study/trial.js';
+import { significant } from '../support/numbers.js';
 import { hash32 } from '../support/random.js';
-import { bracketOf } from './bracket.js';
-import { paceOf, type PacedMeasurement } from './next-probe.js';
+import type { Belief } from './belief.js';
+import { bracketOf, loadOf } from './bracket.js';
+import { contendersOf, expectedGain } from './favourite.js';
+import type { Field } from './field.js';
+import { leaderOf } from './leader.js';
+import { paceOf } from './next-probe.js';
 import { gainInterval, isClose } from './noise.js';
-import { tuningBounds } from './plans.js';
-import { ROUGH_REQUESTS } from './score.js';
-import { type Candidate, leaderOf, type Scored, type Standings } from './standings.js';
+import { boundsOf, type Forecast } from './plans.js';
+import { ROUGH_REQUESTS, scoredWindows, WIDE_BRACKET } from './score.js';
+import { type Entry, isScored } from './standings.js';
 
-/** Besides the winner and the baseline. */
-const MAX_CONTENDERS = 1;
-/** How many samples a finalist gets where its probes are much smaller than another's. Odd, as the median counts. */
+/** How many samples a finalist gets where its probes are small. Odd, as the median counts. */
 const SAMPLES_IF_SMALL = 3;
+const HELD_OUT_WINDOWS = 2;
 
-/** The next finalist to measure again, on a fresh launch and another sample of the traffic. */
-export function nextConfirmation(study: Study, standings: Standings): TrialPlan | null {
-  const finalists = finalistsOf(study, standings);
-  const next = finalists.find(({ candidate }) => !candidate.confirmation);
+interface Finalist {
+  entry: Entry;
+  role: string;
+}
+
+/** The next finalist to measure again: on a fresh launch, another sample of the traffic, and held-out windows. */
+export function nextConfirmation(field: Field, belief: Belief | null): TrialPlan | null {
+  const { study } = field;
+  const finalists = finalistsOf(field, belief);
+  const next = finalists.find(({ entry }) => !entry.confirmation);
   if (!next) return null;
-  const { trial } = next.candidate;
-  const mostRequests = Math.max(...finalists.map(({ candidate }) => candidate.trial.score.requests));
-  // Fewer GPUs carry fewer requests in a window; more samples make up for that, unless it is far behind anyway.
-  const isSmall = trial.score.requests < Math.min(ROUGH_REQUESTS, mostRequests / 2);
-  const couldWin = standings.candidates.every((other) => gainInterval(study, trial, other.trial)[1] >= 1);
+  const { trial } = next.entry;
+  const estimate = belief?.estimate(trial.config);
+  const forecast = estimate ? belief?.forecast(estimate, 1) : undefined;
+  const samples = Array.from({ length: samplesFor(field, trial, finalists) }, (_, sample) =>
+    study.trace.windows.map((window, i) => remeasure(study, trial, window, i, sample, forecast)),
+  ).flat();
+  // Held-out windows serve only to compare a winner with the baseline.
+  const isCompared = field.reference && finalists.some(({ entry }) => entry !== field.reference);
+  const heldOut = isCompared
+    ? spreadOut(study.trace.held_out).map((window) => onHeldOut(study, window, samples[0]!))
+    : [];
+  const traffic = `another sample of the traffic${heldOut.length > 0 ? ', also from held-out windows' : ''}`;
   return {
     purpose: 'confirmation',
-    reason: `confirms trial ${trial.id}, ${next.role}, on a fresh launch and another sample of the traffic`,
+    reason: `confirms trial ${trial.id}, ${next.role}, on a fresh launch and ${traffic}`,
     config: trial.config,
     gpus: trial.gpus,
     alone: true,
-    measurements: Array.from({ length: isSmall && couldWin ? SAMPLES_IF_SMALL : 1 }, (_, i) =>
-      remeasure(study, trial, i),
-    ),
+    measurements: [...samples, ...heldOut],
     confirms: trial.id,
+    ...(forecast && { predicted: forecast.predicted }),
   };
 }
 
-function finalistsOf(study: Study, standings: Standings): { candidate: Candidate; role: string }[] {
-  const { candidates, baseline } = standings;
+function finalistsOf(field: Field, belief: Belief | null): Finalist[] {
+  const { study, reference } = field;
+  if (field.candidates.length === 0) return [];
+  const [best, rival] = (belief && byBelief(field, belief)) ?? byScore(field);
+  const roles: [Entry | undefined, string][] = [
+    [best, 'the best so far'],
+    [reference, 'the baseline'],
+    [rival, 'too close to the best to call'],
+    [leaderOf(study, field), 'now ahead of the confirmed scores'],
+  ];
+  return roles.flatMap(([entry, role]) => (entry ? [{ entry, role }] : []));
+}
+
+function byScore({ study, candidates, reference }: Field): [Entry, Entry?] {
   const [incumbent, ...others] = candidates;
-  if (!incumbent) return [];
-  const contenders = others
-    .filter((other) => other !== baseline && isClose(study, other.trial, incumbent.trial))
-    .slice(0, MAX_CONTENDERS);
-  const leader = leaderOf(study, standings);
   return [
-    { candidate: incumbent, role: 'the best so far' },
-    ...others.filter((other) => other === baseline).map((candidate) => ({ candidate, role: 'the baseline' })),
-    ...contenders.map((candidate) => ({ candidate, role: 'too close to the best to call' })),
-    ...(leader ? [{ candidate: leader, role: 'now ahead of the confirmed scores' }] : []),
+    incumbent!,
+    others.find((other) => other !== reference && isClose(study, other.trial, incumbent!.trial)),
   ];
 }
 
-function remeasure(study: Study, trial: Scored, sample: number): PacedMeasurement {
-  const { pass } = bracketOf(trial, 0);
+/** Null if the twin cannot place the incumbent. */
+function byBelief(field: Field, belief: Belief): [Entry, Entry?] | null {
+  const contenders = contendersOf(field, belief);
+  const [best, ...others] = contenders;
+  if (!best || !contenders.some(({ entry }) => entry === field.candidates[0])) return null;
+  // A doubt that is half worth a trial of the search is worth settling here, as the answer hangs on it.
+  const rival = others.find(
+    ({ entry, estimate }) =>
+      entry !== field.reference &&
+      expectedGain(belief, estimate, best.estimate) >= field.study.spec.search.min_gain / 2,
+  );
+  return [best.entry, rival?.entry];
+}
+
+/** Few requests make a rough score; more samples make up for that, unless the config is far behind anyway. */
+function samplesFor({ study, candidates }: Field, trial: Trial, finalists: Finalist[]): number {
+  const requestsOf = (one: Trial): number => one.score?.requests ?? one.probes[0]?.requests ?? 0;
+  const mostRequests = Math.max(...finalists.map(({ entry }) => requestsOf(entry.trial)));
+  const isSmall = requestsOf(trial) < Math.min(ROUGH_REQUESTS, mostRequests / 2);
+  const couldWin =
+    !isScored(trial) || candidates.every((other) => gainInterval(study, trial, other.trial)[1] >= 1);
+  return isSmall && couldWin ? SAMPLES_IF_SMALL : 1;
+}
+
+function remeasure(
+  study: Study,
+  trial: Trial,
+  window: WindowFacts,
+  index: number,
+  sample: number,
+  forecast?: Forecast,
+): Measurement {
+  const { pass, fail } = bracketOf(trial, scoredWindows(trial)[index]?.[0] ?? -1);
+  const known = pass ?? fail;
   return {
-    window: tuningBounds(study),
-    // The same fresh samples for every finalist.
-    seed: hash32('confirmation', study.spec.search.seed, sample) >>> 1,
-    goal: pass ? { kind: 'find_max', start_u: pass.sampling_u } : { kind: 'find_max' },
-    pace: pass ? paceOf(pass) : null,
+    window: boundsOf(window),
+    seed: freshSeed(study, sample),
+    goal: {
+      kind: 'find_max',
+      ...startOf(pass && loadOf(pass), fail && loadOf(fail), forecast?.loads[index]),
+    },
+    pace: known ? paceOf(known) : null,
+    use: 'tuning',
   };
+}
+
+/** The end of a wide bracket is no known load: short steps from there would never reach the limit. */
+function startOf(
+  pass?: number,
+  fail?: number,
+  predicted?: number,
+): Omit<Goal & { kind: 'find_max' }, 'kind'> {
+  if (predicted) return { start_u: significant(predicted) };
+  if (pass && fail && fail / pass > WIDE_BRACKET)
+    return { start_u: significant(Math.sqrt(pass * fail)), guessed: true };
+  return pass ? { start_u: pass, guessed: !fail } : {};
+}
+
+/** Starts at the request rate that the config carries on the first tuning window. */
+function onHeldOut(study: Study, window: WindowFacts, tuning: Measurement): Measurement {
+  const { start_u = 1 } = tuning.goal.kind === 'fixed' ? {} : tuning.goal;
+  const rateOf = ({ requests, replay_s }: WindowFacts): number => requests / replay_s;
+  const scale = study.spec.search.concurrency ? 1 : rateOf(study.trace.windows[0]!) / rateOf(window);
+  return {
+    ...tuning,
+    window: boundsOf(window),
+    goal: { kind: 'find_max', start_u: significant(start_u * scale), guessed: true, coarse: true },
+    use: 'held_out',
+  };
+}
+
+/** The same fresh samples for every finalist. */
+function freshSeed({ spec }: Study, sample: number): number {
+  return hash32('confirmation', spec.search.seed, sample) >>> 1;
+}
+
+/** The first and the last, which differ most. */
+function spreadOut(windows: WindowFacts[]): WindowFacts[] {
+  return windows.length > HELD_OUT_WINDOWS ? [windows[0]!, windows.at(-1)!] : windows;
 }

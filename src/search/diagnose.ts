@@ -43,8 +43,9 @@ export function diagnose(study: Study, trial: Trial): Diagnosis {
 
 /** The failed probe nearest to the best pass that shows how it failed; those above the pass come first. */
 export function tellingProbe(trial: Pick<Trial, 'probes'>, slo: Slo): Probe | undefined {
-  const passed = bracketOf(trial, 0).pass?.sampling_u ?? 0;
-  const fails = trial.probes.filter((probe) => probe.verdict === 'fail' && symptomOf(probe, slo));
+  const { pass, judged } = bracketOf(trial, 0);
+  const passed = pass ? loadOf(pass) : 0;
+  const fails = judged.filter((probe) => probe.verdict === 'fail' && symptomOf(probe, slo));
   const above = fails.filter((probe) => loadOf(probe) > passed);
   return minBy(above, loadOf) ?? maxBy(fails, loadOf);
 }
@@ -63,15 +64,20 @@ export function roleImbalance({ gpus }: Probe): { busy: string; idle: string; ev
 }
 
 function symptomOf(probe: Probe, slo: Slo): Symptom | null {
-  const { ttft, tpot, error, short, timeout } = probe.misses;
+  const { ttft, error, short, timeout, unsent = 0 } = probe.misses;
   if (fallsBehind(probe, slo) && probe.missed <= allowedMisses(slo, probe.requests)) return 'waiting';
   const counts: [Symptom, number][] = [
-    ['slow_tokens', tpot],
-    ['waiting', ttft + timeout],
+    ['slow_tokens', slowReplies(probe)],
+    ['waiting', ttft + timeout + unsent],
     ['errors', error + short],
   ];
   const [symptom, count] = maxBy(counts, ([, misses]) => misses) ?? [null, 0];
   return count > 0 ? symptom : null;
+}
+
+/** A reply that ended late because it started late is not a slow one. */
+function slowReplies({ misses: { ttft, tpot, stall = 0, e2e = 0 } }: Probe): number {
+  return Math.max(tpot, stall, e2e - ttft);
 }
 
 function explain(study: Study, trial: Trial, probe: Probe): [Bottleneck, ...string[]] {
@@ -80,11 +86,12 @@ function explain(study: Study, trial: Trial, probe: Probe): [Bottleneck, ...stri
   if (symptom === 'waiting') return explainWaiting(study, trial, probe);
   const preemptions = probe.engine?.preemptions ?? 0;
   // A stray preemption does not explain many slow replies.
-  if (2 * preemptions >= probe.misses.tpot) {
+  if (2 * preemptions >= slowReplies(probe)) {
     return ['kv_memory', `the KV cache ran out: ${preemptions} preemptions stalled replies`];
   }
   const pace = probe.tpot_ms ? `TPOT p95 was ${significant(probe.tpot_ms.p95, 3)} ms` : 'TPOT was too high';
-  return ['decode_tpot', `${pace}, against a limit of ${study.spec.slo.tpot_ms} ms`];
+  const limit = study.spec.slo.tpot_ms;
+  return ['decode_tpot', limit ? `${pace}, against a limit of ${limit} ms` : pace];
 }
 
 function explainWaiting(study: Study, trial: Trial, probe: Probe): [Bottleneck, ...string[]] {

@@ -1,7 +1,7 @@
 import type { FlagValue } from '../spec/schema.js';
 import { type Config, type Knob, type KnobChange, parseKnob, sameValue } from '../study/config.js';
 import type { Study } from '../study/study.js';
-import { type Failure, type FailureKind, isPassingFault, type Trial } from '../study/trial.js';
+import { type Failure, type FailureKind, isGuideOnly, isPassingFault, type Trial } from '../study/trial.js';
 import { meaningOf, settingsOf, type Shift, shiftOf } from './knobs.js';
 
 // What failed launches and crashes say about other configs.
@@ -20,6 +20,9 @@ const MEMORY_CURES: Partial<Record<FailureKind, Shift[]>> = {
   no_room_for_kv: ['memory_fraction up', ...MORE_ROOM],
   context_too_long: ['max_context down', 'memory_fraction up', ...MORE_ROOM],
 };
+
+/** How often a value that was to blame for one failure brings down another config too. */
+const RECURRENCE = 0.6;
 
 const NOT_THE_ENGINE: readonly FailureKind[] = ['measurement_broke', 'operator_canceled', 'study_stopped'];
 
@@ -58,9 +61,7 @@ export function namesKnob({ message, log_lines }: Failure, knob: Knob): boolean 
 
 /** Tells the configs that these trials' failures rule out. */
 export function doomedBy(study: Study, trials: Trial[]): (config: Config) => boolean {
-  const worked = trials
-    .filter((trial) => trial.probes.length > 0 && !hasLastingFault(trial))
-    .map((trial) => settingsOf(study, trial.config));
+  const worked = settingsThatWorked(study, trials);
   const rules = trials.filter(hasLastingFault).map((trial) => ruleFrom(study, trial, worked));
   return (config) => {
     const settings = settingsOf(study, config);
@@ -68,7 +69,38 @@ export function doomedBy(study: Study, trials: Trial[]): (config: Config) => boo
   };
 }
 
+/**
+ * The chance that a config shares no cause with an earlier failure. A trial may have had several new values, and
+ * the blame for its failure is shared between those that have never worked.
+ */
+export function chanceToRun(study: Study, trials: Trial[]): (config: Config) => number {
+  const own = trials.filter((trial) => !isGuideOnly(trial));
+  const worked = settingsThatWorked(study, own);
+  const suspicions = own.filter(hasLastingFault).map(({ config, failure }) => {
+    const untried = Object.entries(settingsOf(study, config)).filter(
+      ([knob, value]) => !worked.some((settings) => sameValue(settings[knob], value)),
+    );
+    const likely = untried.filter(
+      ([knob]) => meaningOf(study, knob) === (isMemoryFault(failure!.kind) ? 'memory_fraction' : 'other'),
+    );
+    return likely.length > 0 ? likely : untried;
+  });
+  return (config) => {
+    const settings = suspicions.length > 0 ? settingsOf(study, config) : {};
+    return suspicions.reduce((chance, suspects) => {
+      const shared = suspects.filter(([knob, value]) => sameValue(settings[knob], value));
+      return chance * (1 - (RECURRENCE * shared.length) / Math.max(1, suspects.length));
+    }, 1);
+  };
+}
+
 type Settings = Record<Knob, FlagValue>;
+
+function settingsThatWorked(study: Study, trials: Trial[]): Settings[] {
+  return trials
+    .filter((trial) => trial.probes.length > 0 && !hasLastingFault(trial))
+    .map((trial) => settingsOf(study, trial.config));
+}
 
 function ruleFrom(study: Study, trial: Trial, worked: Settings[]): (settings: Settings) => boolean {
   const failed = settingsOf(study, trial.config);

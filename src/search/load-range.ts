@@ -2,6 +2,7 @@ import type { Spec } from '../spec/schema.js';
 import type { Probe } from '../study/probe.js';
 import type { Study, WindowBounds, WindowFacts } from '../study/study.js';
 import { clamp, minBy, significant } from '../support/numbers.js';
+import { MAX_REQUESTS } from '../workload/size.js';
 
 /** All that a load search needs to know of its study. */
 export interface ProbeContext {
@@ -9,7 +10,7 @@ export interface ProbeContext {
   windows: WindowFacts[];
 }
 
-/** The values of `sampling_u` that a search may probe. */
+/** The loads that a search may probe. */
 export interface LoadRange {
   bottom: number;
   top: number;
@@ -33,9 +34,18 @@ export function factsOf({ windows }: ProbeContext, bounds: WindowBounds): Window
   return facts;
 }
 
+/** Of concurrency if the spec searches that, else of `sampling_u`. */
+export function searchedRange(spec: Spec, window: WindowFacts): LoadRange {
+  const { concurrency } = spec.search;
+  return concurrency ? { bottom: concurrency[0], top: concurrency[1] } : loadRange(spec, window);
+}
+
+/** Of `sampling_u`. */
 export function loadRange(spec: Spec, window: WindowFacts): LoadRange {
   const carried = Math.min(MOST_REQUESTS, HIGHEST_RATE * window.replay_s) / window.requests;
-  const [lowest, top] = spec.search.sampling_u ?? [0, significant(carried)];
+  const [lowest, highest] = spec.search.sampling_u ?? [0, significant(carried)];
+  // A little under the limit, as rounding may go up.
+  const top = Math.min(highest, significant((0.999 * MAX_REQUESTS) / window.requests));
   const enough = Math.max(FEWEST_REQUESTS / window.requests, FEWEST_CONVERSATIONS / window.conversations);
   // Copies add no evidence, so a window that is small as a whole may still be probed as it is.
   return { bottom: clamp(significant(Math.min(1, enough)), lowest, top), top };

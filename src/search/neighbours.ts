@@ -1,17 +1,16 @@
-import { illegalReasons, totalGpus } from '../engines/config.js';
-import { adapterFor } from '../engines/index.js';
-import { type Config, type KnobChange, rolesOf, sameValue, withKnobs } from '../study/config.js';
+import { type Config, type KnobChange, sameValue, withKnobs } from '../study/config.js';
 import type { History, Study } from '../study/study.js';
 import { isGuideOnly, type Trial } from '../study/trial.js';
 import { maxBy } from '../support/numbers.js';
+import { loadOf } from './bracket.js';
 import { tellingProbe } from './diagnose.js';
-import { doomedBy, isIncurable } from './faults.js';
+import { isIncurable } from './faults.js';
+import { type Field, fieldOf, whyIllegal } from './field.js';
 import { configKey, describeChanges, meaningOf, TOPOLOGY, valueOf } from './knobs.js';
 import { type Move, movesFrom } from './moves.js';
 import { isClose } from './noise.js';
-import { canWin, tuningWindow } from './plans.js';
 import { priorityOf, TIER } from './priorities.js';
-import { isInFlight, isScored, perGpu, type Standings } from './standings.js';
+import { isInFlight, isScored, perGpu, type Standings, standingsOf } from './standings.js';
 
 /** A config worth measuring. Lower priorities go first. */
 export interface Suggestion {
@@ -23,38 +22,21 @@ export interface Suggestion {
 /** How many configs, at most, the search moves on from at one time. */
 const MAX_ORIGINS = 3;
 
-/** What the search may launch next: legal, new, not doomed by an earlier failure, and able to win. */
-export function suggestions(history: History, standings: Standings): Suggestion[] {
-  const field = fieldOf(history, standings);
-  const origins = originsOf(history.study, standings);
+/** The legal, unmeasured neighbours of the best configs that nothing rules out, in the order that diagnosis asks. */
+export function legalNeighbours(history: History): Suggestion[] {
+  return suggestions(fieldOf(history, standingsOf(history)));
+}
+
+export function suggestions(field: Field): Suggestion[] {
+  const origins = originsOf(field.study, field);
   const moves = origins.flatMap((origin, place) =>
-    movesFrom(history.study, origin.config).flatMap((move) => {
+    movesFrom(field.study, origin.config).flatMap((move) => {
       const suggestion = suggest(field, origin, move);
       // A runner-up's moves come after the incumbent's best ones.
       return suggestion ? [{ ...suggestion, priority: suggestion.priority + place * TIER.unknown }] : [];
     }),
   );
-  return origins[0] ? [...fromGuides(field, origins[0]), ...moves] : [];
-}
-
-/** What the history allows. */
-interface Field extends Standings {
-  study: Study;
-  trials: Trial[];
-  isViable(config: Config): boolean;
-}
-
-function fieldOf({ study, trials }: History, standings: Standings): Field {
-  const { entries, candidates } = standings;
-  const standing = [...entries.values()].flatMap(({ trial, confirmation }) =>
-    confirmation ? [trial, confirmation] : [trial],
-  );
-  const isDoomed = doomedBy(study, standing);
-  const incumbent = candidates[0]?.trial;
-  const isViable = (config: Config): boolean =>
-    !isDoomed(config) &&
-    (!incumbent || canWin(study, totalGpus(study.spec.engine.kind, config, study), incumbent));
-  return { ...standings, study, trials, isViable };
+  return [...fromGuides(field), ...moves].sort((a, b) => a.priority - b.priority);
 }
 
 /** The incumbent and those close to it; before there is one, the failures that got furthest, latest first. */
@@ -83,7 +65,7 @@ function suggest(field: Field, origin: Trial, move: Move): Suggestion | null {
     const config = applied(origin.config, changes);
     const known = field.entries.get(configKey(study, config))?.trial;
     if (known && known !== origin && endsTheWay(field, origin, known)) return null;
-    if (known || !field.isViable(config)) continue;
+    if (known || field.ruledOut(config)) continue;
     const reason = `${describeOrigin(origin)}: ${describeChanges(changes)}`;
     const isRepeat = isScored(origin) && wasTried(field, config, changes);
     return { config, reason, priority: isRepeat ? priority + TIER.long_shot : priority };
@@ -105,22 +87,13 @@ function madeLegal(study: Study, config: Config, step: KnobChange[]): KnobChange
     .filter(([knob, values]) => values.includes(true) && valueOf(study, config, knob) === false)
     .filter(([knob]) => step.every((change) => change.knob !== knob))
     .map(([knob]) => [...step, { knob, from: false, to: true }]);
-  return [step, ...switches].find((changes) => isLegal(study, applied(config, changes)));
-}
-
-function isLegal(study: Study, config: Config): boolean {
-  const { kind } = study.spec.engine;
-  const context = (of: Config): number =>
-    Math.min(...rolesOf(of).map(({ args }) => adapterFor(kind).contextTokens(args, study) ?? Infinity));
-  // A config must not win by refusing the longest requests.
-  const needed = Math.min(tuningWindow(study).max_total_tokens, context(study.baseline));
-  return illegalReasons(kind, config, study).length === 0 && context(config) >= needed;
+  return [step, ...switches].find((changes) => !whyIllegal(study, applied(config, changes)));
 }
 
 /** A limit on sequences that is never reached, before or after, has no effect. */
 function changesNothing(study: Study, origin: Trial, [change]: KnobChange[]): boolean {
   if (!change || origin.failure || meaningOf(study, change.knob) !== 'max_sequences') return false;
-  const probe = tellingProbe(origin, study.spec.slo) ?? maxBy(origin.probes, (p) => p.sampling_u);
+  const probe = tellingProbe(origin, study.spec.slo) ?? maxBy(origin.probes, loadOf);
   const peak = probe?.engine?.running_peak;
   // The peak is read now and then, so the true one may be a little higher.
   return !!peak && 1.1 * peak < Math.min(Number(change.from ?? Infinity), Number(change.to));
@@ -138,17 +111,18 @@ function wasTried({ study, trials }: Field, config: Config, changes: KnobChange[
 }
 
 /** The best config of another setting, as far as it lies in this study's space, is a good first guess. */
-function fromGuides(field: Field, origin: Trial): Suggestion[] {
+export function fromGuides(field: Field): Suggestion[] {
   const { study } = field;
+  const [origin] = originsOf(study, field);
   const guide = maxBy(field.trials.filter(isGuideOnly).filter(isScored), perGpu);
-  if (!guide) return [];
+  if (!guide || !origin) return [];
   const changes = Object.entries(study.space).flatMap(([knob, values]) => {
     const from = valueOf(study, origin.config, knob);
     const to = values.find((value) => sameValue(value, valueOf(study, guide.config, knob)));
     return to === undefined || sameValue(from, to) ? [] : [{ knob, from, to }];
   });
   const config = applied(origin.config, changes);
-  if (field.entries.has(configKey(study, config)) || !isLegal(study, config) || !field.isViable(config))
+  if (field.entries.has(configKey(study, config)) || whyIllegal(study, config) || field.ruledOut(config))
     return [];
   const reason = `it did best in study ${guide.origin?.study}: ${describeChanges(changes)}`;
   return [{ config, reason, priority: TIER.topology - 10 }];

@@ -1,6 +1,6 @@
 import type { Study } from '../study/study.js';
 import { significant } from '../support/numbers.js';
-import { basisOf } from './score.js';
+import { basesOf, bracketRatio, geometricMean } from './score.js';
 import type { Scored } from './standings.js';
 
 // How far a score may be from what the config sustains, about nine times in ten.
@@ -35,8 +35,8 @@ export function isClose(study: Study, trial: Scored, incumbent: Scored): boolean
 
 /** From the highest pass to the lowest fail above it. Zero if nothing above it failed. */
 export function bracketWidth(study: Study, trial: Scored): number {
-  const basis = basisOf(study, trial);
-  return basis?.fail ? Math.max(0, Math.log(basis.fail.request_rate / basis.probe.request_rate)) : 0;
+  const bases = basesOf(study, trial);
+  return bases.length > 0 ? Math.log(geometricMean(bases.map(bracketRatio))) : 0;
 }
 
 /** With one seed the larger sample holds the smaller, so part of their luck cancels. */

@@ -1,16 +1,26 @@
 import { totalGpus } from '../engines/config.js';
 import type { Config } from '../study/config.js';
+import type { Probe } from '../study/probe.js';
 import type { History, Study, WindowBounds, WindowFacts } from '../study/study.js';
-import type { Goal, Measurement, TrialPlan } from '../study/trial.js';
+import type { Goal, Measurement, Prediction, TrialPlan } from '../study/trial.js';
 import { significant } from '../support/numbers.js';
+import { loadOf } from './bracket.js';
 import { configKey } from './knobs.js';
 import { loadForRate, loadRange, ratePerLoad } from './load-range.js';
-import { RACE_MARGIN } from './next-probe.js';
+import { paceOf, RACE_MARGIN } from './next-probe.js';
+import { basesOf, geometricMean } from './score.js';
 import { isScored, perGpu, type Scored, standingsOf } from './standings.js';
 
-export function baselinePlan(study: Study): TrialPlan {
+/** What the twin expects of a config. */
+export interface Forecast {
+  predicted: Prediction;
+  /** For each tuning window, the load to probe first. 0 where it expects none to pass. */
+  loads: number[];
+}
+
+export function baselinePlan(study: Study, forecast?: Forecast): TrialPlan {
   const reason = 'the baseline, which every other config is compared with';
-  return { ...planFor(study, study.baseline, undefined), purpose: 'baseline', reason, alone: true };
+  return { ...planFor(study, study.baseline, undefined, forecast), purpose: 'baseline', reason, alone: true };
 }
 
 /** An operator's config. It is raced like any other, unless it is the baseline or already has a score. */
@@ -34,15 +44,19 @@ export function searchPlan(
   config: Config,
   incumbent: Scored | undefined,
   reason: string,
+  forecast?: Forecast,
 ): TrialPlan {
-  return { ...planFor(study, config, incumbent), purpose: 'search', reason, alone: false };
+  return { ...planFor(study, config, incumbent, forecast), purpose: 'search', reason, alone: false };
 }
 
 /** Whether the load range reaches the rate that so many GPUs need to beat the incumbent. */
 export function canWin(study: Study, gpus: number, incumbent: Scored): boolean {
-  const window = tuningWindow(study);
-  const { top } = loadRange(study.spec, window);
-  return top * ratePerLoad(window, incumbent.probes, top) >= RACE_MARGIN * perGpu(incumbent) * gpus;
+  if (study.spec.search.concurrency) return true;
+  const highest = study.trace.windows.map((window) => {
+    const { top } = loadRange(study.spec, window);
+    return top * ratePerLoad(window, probesOn(incumbent, window), top);
+  });
+  return geometricMean(highest) >= RACE_MARGIN * perGpu(incumbent) * gpus;
 }
 
 export function tuningWindow({ trace }: Study): WindowFacts {
@@ -52,7 +66,10 @@ export function tuningWindow({ trace }: Study): WindowFacts {
 }
 
 export function tuningBounds(study: Study): WindowBounds {
-  const { start_s, duration_s } = tuningWindow(study);
+  return boundsOf(tuningWindow(study));
+}
+
+export function boundsOf({ start_s, duration_s }: WindowBounds): WindowBounds {
   return { start_s, duration_s };
 }
 
@@ -60,21 +77,44 @@ function planFor(
   study: Study,
   config: Config,
   incumbent: Scored | undefined,
-): Pick<TrialPlan, 'config' | 'gpus' | 'measurements'> {
+  forecast?: Forecast,
+): Pick<TrialPlan, 'config' | 'gpus' | 'measurements' | 'predicted'> {
   const gpus = totalGpus(study.spec.engine.kind, config, study);
-  // One sample for all trials, so that its luck does not decide between them.
-  const { seed } = study.spec.search;
-  const measurement: Measurement = {
-    window: tuningBounds(study),
-    seed,
-    goal: goalFor(study, gpus, incumbent),
-  };
-  return { config, gpus, measurements: [measurement] };
+  const bases = incumbent ? basesOf(study, incumbent) : [];
+  const measurements = study.trace.windows.map((window, i): Measurement => {
+    const pass = bases[i]?.probe;
+    const goal = goalFor(study, window, gpus, incumbent, pass);
+    return {
+      window: boundsOf(window),
+      // One sample for all trials, so that its luck does not decide between them.
+      seed: study.spec.search.seed,
+      goal: aimed(study, goal, forecast?.loads[i]),
+      // Near their limits two configs keep much the same pace, and a far slower one than an idle engine.
+      ...(pass && { pace: paceOf(pass) }),
+      use: 'tuning',
+    };
+  });
+  return { config, gpus, measurements, ...(forecast && { predicted: forecast.predicted }) };
 }
 
-function goalFor(study: Study, gpus: number, incumbent: Scored | undefined): Goal {
-  if (study.spec.load) return { kind: 'fixed', sampling_u: study.spec.load.sampling_u };
+/** `pass` is the incumbent's best on this window. */
+function goalFor(study: Study, window: WindowFacts, gpus: number, incumbent?: Scored, pass?: Probe): Goal {
+  if (study.spec.load) return { kind: 'fixed', ...study.spec.load };
   if (!incumbent) return { kind: 'find_max' };
-  const load = loadForRate(tuningWindow(study), incumbent.probes, RACE_MARGIN * perGpu(incumbent) * gpus);
-  return { kind: 'race', request_rate_per_gpu: perGpu(incumbent), start_u: significant(load) };
+  if (pass?.concurrency)
+    return { kind: 'find_max', start_u: (loadOf(pass) * gpus) / incumbent.gpus, guessed: true };
+  const request_rate_per_gpu = pass ? significant(pass.request_rate / incumbent.gpus, 6) : perGpu(incumbent);
+  const load = loadForRate(window, probesOn(incumbent, window), RACE_MARGIN * request_rate_per_gpu * gpus);
+  return { kind: 'race', request_rate_per_gpu, start_u: significant(load) };
+}
+
+/** The twin can tell a config's limit from one probe near it, and confirmation will measure the winner's. */
+function aimed({ spec }: Study, goal: Goal, load: number | undefined): Goal {
+  if (goal.kind === 'fixed' || !load) return goal;
+  const start_u = Math.max(goal.start_u ?? 0, significant(load));
+  return { ...goal, start_u, guessed: true, coarse: spec.search.confirm };
+}
+
+function probesOn({ probes }: Scored, { start_s, duration_s }: WindowBounds): Probe[] {
+  return probes.filter(({ window }) => window.start_s === start_s && window.duration_s === duration_s);
 }

@@ -1,36 +1,54 @@
+import type { Config } from '../study/config.js';
 import type { Decision } from '../study/result.js';
 import type { History } from '../study/study.js';
 import type { Trial } from '../study/trial.js';
+import { type Belief, beliefOf } from './belief.js';
 import { timeSpent, trialsSpent } from './budget.js';
 import { nextConfirmation } from './confirmation.js';
-import { isIncurable } from './faults.js';
-import { suggestions } from './neighbours.js';
-import { baselinePlan, searchPlan } from './plans.js';
+import { isIncurable, isMemoryFault } from './faults.js';
+import { favourites } from './favourite.js';
+import { type Field, fieldOf } from './field.js';
+import { fromGuides, type Suggestion, suggestions } from './neighbours.js';
+import { baselinePlan, type Forecast, searchPlan } from './plans.js';
 import { TIER } from './priorities.js';
 import { isInFlight, isScored, type Standings, standingsOf } from './standings.js';
 
 const WAIT: Decision = { kind: 'wait' };
+/** The first probe lies a little under the predicted limit, as one pass there is all that a trial needs. */
+const AIM = 0.9;
 
 /** The study's next step: the baseline, then the search, then confirmation. */
 export function propose(history: History): Decision {
+  const { study, trials, traffic } = history;
   const standings = standingsOf(history);
-  if (!standings.baseline) return { kind: 'launch', plan: baselinePlan(history.study) };
-  const inFlight = history.trials.filter(isInFlight);
-  const isFull = inFlight.length >= (history.study.spec.search.max_parallel_trials ?? Infinity);
+  if (!standings.baseline) {
+    const forecast = forecastOf(beliefOf(study, trials, traffic), study.baseline);
+    return { kind: 'launch', plan: baselinePlan(study, forecast) };
+  }
+  const inFlight = trials.filter(isInFlight);
+  const isFull = inFlight.length >= (study.spec.search.max_parallel_trials ?? Infinity);
   const needsResult = standings.candidates.length === 0 || isInFlight(standings.baseline.trial);
   if (inFlight.length > 0 && (isFull || needsResult)) return WAIT;
 
   const fault = incurableFault(history, standings.baseline.trial);
   if (fault) return { kind: 'stop', reason: fault, failed: true };
 
-  const searched = search(history, standings, inFlight);
+  const field = fieldOf(history, standings);
+  const fitted = beliefOf(study, trials, traffic);
+  const belief = fitted?.isTrusted ? fitted : null;
+  const searched = search(history, field, belief);
   if (typeof searched !== 'string') return searched;
   // Finalists are chosen only once every result is in.
   if (inFlight.some((trial) => trial.purpose !== 'confirmation')) return WAIT;
 
-  const confirmed = confirm(history, standings, searched);
+  const confirmed = confirm(history, field, belief, searched);
   if (typeof confirmed !== 'string') return confirmed;
   return inFlight.length > 0 ? WAIT : stop(standings, confirmed);
+}
+
+function forecastOf(belief: Belief | null, config: Config): Forecast | undefined {
+  const estimate = belief?.estimate(config);
+  return estimate ? belief?.forecast(estimate, AIM) : undefined;
 }
 
 /** A baseline that no move can cure ends the study, unless an operator's or another config does run. */
@@ -46,18 +64,26 @@ function incurableFault({ trials }: History, baseline: Trial): string | null {
 }
 
 /** The next config to try, or why the search is over. */
-function search(history: History, standings: Standings, inFlight: Trial[]): Decision | string {
+function search(history: History, field: Field, belief: Belief | null): Decision | string {
   const { study, budget } = history;
   if (study.spec.load) return 'the spec asks for one fixed load';
   if (budget.max_trials === 1 && !study.spec.search.confirm) return 'the spec asks for the baseline alone';
   const spent = trialsSpent(history);
   if (spent) return spent;
 
+  const options = optionsOf(field, belief);
+  if (typeof options === 'string') return options;
   let reason = 'no legal move is left that could do better';
-  for (const next of suggestions(history, standings).sort((a, b) => a.priority - b.priority)) {
+  for (const next of options) {
     // A long shot is not worth a launch while a result is coming that may change the incumbent.
-    if (inFlight.length > 0 && next.priority >= TIER.long_shot) return WAIT;
-    const plan = searchPlan(study, next.config, standings.candidates[0]?.trial, next.reason);
+    if (history.trials.some(isInFlight) && next.priority >= TIER.long_shot) return WAIT;
+    const plan = searchPlan(
+      study,
+      next.config,
+      field.candidates[0]?.trial,
+      next.reason,
+      forecastOf(belief, next.config),
+    );
     const late = timeSpent(history, plan);
     if (!late) return { kind: 'launch', plan };
     reason = late;
@@ -65,10 +91,24 @@ function search(history: History, standings: Standings, inFlight: Trial[]): Deci
   return reason;
 }
 
+/** Another study's winner goes first. Then the twin chooses, and diagnosis where the twin cannot. */
+function optionsOf(field: Field, belief: Belief | null): Suggestion[] | string {
+  const failure = field.candidates.length === 0 ? field.baseline?.trial.failure : null;
+  // The twin knows nothing of what an engine refuses, or dies of, beyond its memory.
+  const needsCure = failure && !isMemoryFault(failure.kind);
+  const chosen = belief && !needsCure && fromGuides(field).length === 0 ? favourites(field, belief) : null;
+  return chosen ?? suggestions(field);
+}
+
 /** The next confirmation, or why the study is over. */
-function confirm(history: History, standings: Standings, searchEnd: string): Decision | string {
+function confirm(
+  history: History,
+  field: Field,
+  belief: Belief | null,
+  searchEnd: string,
+): Decision | string {
   const { study } = history;
-  const plan = study.spec.search.confirm && !study.spec.load ? nextConfirmation(study, standings) : null;
+  const plan = study.spec.search.confirm && !study.spec.load ? nextConfirmation(field, belief) : null;
   if (!plan) return searchEnd;
   return timeSpent(history, plan)
     ? `${searchEnd}; the budget did not cover confirmation`

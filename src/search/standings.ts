@@ -1,9 +1,11 @@
 import type { History, Study } from '../study/study.js';
 import { isGuideOnly, type Score, type Trial } from '../study/trial.js';
-import { maxBy } from '../support/numbers.js';
 import { hasLastingFault, isIncurable } from './faults.js';
 import { configKey } from './knobs.js';
-import { scoreInterval } from './noise.js';
+import { limitOf } from './limit.js';
+
+/** A confirmation that finds no pass down to this share of the search's score contradicts it. */
+const CONTRADICTION = 0.75;
 
 export type Scored = Trial & { score: Score };
 
@@ -13,6 +15,8 @@ export interface Entry {
   trial: Trial;
   /** The last confirmation since then, whatever became of it. */
   confirmation?: Trial;
+  /** Why it cannot win whatever its scores, if any of its trials says so. */
+  disqualified?: string;
 }
 
 /** A config that may win. */
@@ -24,6 +28,8 @@ export interface Standings {
   /** By `configKey`. */
   entries: Map<string, Entry>;
   baseline: Entry | undefined;
+  /** The baseline, if it has a score to reckon a gain from. It need not be able to win. */
+  reference: Candidate | undefined;
   /** Highest search score first. The first is the incumbent. */
   candidates: Candidate[];
 }
@@ -32,30 +38,29 @@ export function standingsOf({ study, trials }: Pick<History, 'study' | 'trials'>
   const entries = new Map<string, Entry>();
   for (const trial of trials.filter(counts)) {
     const key = configKey(study, trial.config);
-    const entry = entries.get(key);
-    if (entry && trial.purpose === 'confirmation') entry.confirmation = trial;
-    else if (!entry || supersedes(trial, entry.trial)) entries.set(key, { trial });
+    entries.set(key, updated(entries.get(key), trial));
   }
-  const candidates = [...entries.values()].filter(isCandidate);
+  const standing = [...entries.values()].filter(
+    (entry): entry is Candidate => isScored(entry.trial) && !isRefuted(study, entry),
+  );
+  const candidates = standing.filter((entry) => entry.disqualified === undefined);
   candidates.sort((a, b) => perGpu(b.trial) - perGpu(a.trial));
   // A baseline that was retried with corrected flags stands in for the one that failed.
   const written = entries.get(configKey(study, study.baseline));
   const latest = trials.findLast((trial) => trial.purpose === 'baseline' && trial.origin === null);
   const baseline =
     latest && !isScored(written?.trial) ? entries.get(configKey(study, latest.config)) : written;
-  return { entries, baseline, candidates };
+  return { entries, baseline, reference: standing.find((entry) => entry === baseline), candidates };
 }
 
-/**
- * The incumbent until it is confirmed. From then on confirmed scores decide; a score that was not confirmed
- * is likely too high, and competes with the low end of its interval.
- */
-export function leaderOf(study: Study, { candidates }: Standings): Candidate | undefined {
-  const [incumbent] = candidates;
-  if (!incumbent || !isScored(incumbent.confirmation)) return incumbent;
-  return maxBy(candidates, ({ trial, confirmation }) =>
-    isScored(confirmation) ? perGpu(confirmation) : scoreInterval(study, trial)[0],
-  );
+function updated(entry: Entry | undefined, trial: Trial): Entry {
+  const disqualified = entry?.disqualified ?? trial.disqualified;
+  if (entry && trial.purpose === 'confirmation') {
+    // A config that narrowly lost its race gets its first score here.
+    const speaker = isScored(trial) && !isScored(entry.trial) ? trial : entry.trial;
+    return { trial: speaker, confirmation: trial, disqualified };
+  }
+  return !entry || supersedes(trial, entry.trial) ? { trial, disqualified } : { ...entry, disqualified };
 }
 
 /** The trial whose score is reported for the config. */
@@ -75,15 +80,11 @@ export function isInFlight(trial: Trial): boolean {
   return trial.outcome === null;
 }
 
-/** Its confirmation crashed, or passed at no load. */
-export function isRefuted({ confirmation }: Entry): boolean {
-  return (
-    confirmation !== undefined && (hasLastingFault(confirmation) || confirmation.outcome === 'infeasible')
-  );
-}
-
-function isCandidate(entry: Entry): entry is Candidate {
-  return isScored(entry.trial) && !isRefuted(entry);
+/** Its confirmation crashed, or passed at no load even well below the search's score. */
+export function isRefuted(study: Study, { trial, confirmation }: Entry): boolean {
+  if (confirmation?.outcome !== 'infeasible')
+    return confirmation !== undefined && hasLastingFault(confirmation);
+  return !isScored(trial) || (limitOf(study, confirmation) ?? 0) < CONTRADICTION * perGpu(trial);
 }
 
 /** Another study's mishaps, such as a missing model or a canceled trial, say nothing about a config. */

@@ -2,11 +2,21 @@ import type { Config } from './config.js';
 import type { Pace } from './probe.js';
 import type { WindowBounds } from './study.js';
 
+/** Where a search of loads starts, and how closely it must find the highest passing one. */
+interface Aim {
+  /** A `sampling_u`, or under `search.concurrency` a number of conversations. */
+  start_u?: number;
+  /** The start is an estimate, not a load at which this very config was measured. */
+  guessed?: boolean;
+  /** A pass near the limits is enough: no fail need bracket it. */
+  coarse?: boolean;
+}
+
 export type Goal =
-  /** The highest passing load, starting near `start_u` if given. */
-  | { kind: 'find_max'; start_u?: number }
+  /** The highest passing load. */
+  | ({ kind: 'find_max' } & Aim)
   /** Beat this score, then find the highest passing load; or be outraced. */
-  | { kind: 'race'; request_rate_per_gpu: number; start_u?: number }
+  | ({ kind: 'race'; request_rate_per_gpu: number } & Aim)
   /** One load, to its end. */
   | { kind: 'fixed'; sampling_u: number; concurrency?: number };
 
@@ -16,11 +26,15 @@ export interface Measurement {
   goal: Goal;
   /** The pace that the config is expected to keep, for the lead-in until a probe has measured it. */
   pace?: Pace | null;
+  /** The trial's score is that of its first window and of all `tuning` ones. `held_out` ones check a winner. */
+  use?: 'tuning' | 'held_out';
 }
 
 /** What the twin said of a config before it was measured. Never a result. */
 export interface Prediction {
   request_rate_per_gpu: number;
+  /** The standard error that it allowed itself, as the logarithm of a ratio. */
+  spread: number;
 }
 
 export type TrialPurpose = 'baseline' | 'search' | 'manual' | 'confirmation';

@@ -1,6 +1,6 @@
 import type { Args } from '../spec/schema.js';
 import type { Config, KnobChange } from './config.js';
-import type { History, StudyStatus } from './study.js';
+import type { History, StudyStatus, WindowBounds } from './study.js';
 import type { Score, TrialPlan } from './trial.js';
 
 export const RESULT_FORMAT = 1;
@@ -33,6 +33,8 @@ export interface Answer {
   baseline: Ranked | null;
   /** Best over baseline, per GPU. */
   gain: { ratio: number; interval: [number, number]; within_noise: boolean } | null;
+  /** That gain on windows that the search never saw. Absent if none was measured. */
+  held_out?: { window: WindowBounds; ratio: number }[];
   /** From the baseline to the best. */
   changes: KnobChange[];
   /** What a reader should still doubt, in words. */

@@ -1,4 +1,5 @@
 import type { Spec } from '../spec/schema.js';
+import type { TrafficSketch } from '../twin/sketch.js';
 import type { Config, Space } from './config.js';
 import type { Trial } from './trial.js';
 
@@ -118,4 +119,6 @@ export interface History {
   budget: Budget;
   /** Seconds that the study has run. */
   elapsed_s: number;
+  /** One for each tuning window. Without it there is no twin, and the search moves by diagnosis. */
+  traffic?: TrafficSketch[];
 }
