@@ -14,6 +14,8 @@ import type { Study } from '../study/study.js';
 import type { Launch } from '../study/trial.js';
 import { RedlineError } from '../support/errors.js';
 import { inside, nullIfMissing, readChunk, type Chunk } from '../system/chunks.js';
+import { runInThread } from '../system/thread.js';
+import type { TrafficSketch } from '../twin/sketch.js';
 import { Holdings } from './holdings.js';
 import { showProgress } from './interceptor.js';
 
@@ -21,6 +23,8 @@ const APPROVAL_POLL_MS = 500;
 
 export interface HostActivities {
   resolve(spec: Spec): Promise<Study>;
+  /** The tuning windows, compactly, for the twin: the worker that proposes sees no trace. */
+  sketchTraffic(study: Study): Promise<TrafficSketch[]>;
   awaitApproval(spec: Spec, config?: Config): Promise<void>;
   /** Runs for as long as the lease lasts, and takes the lease's processes with it however it ends. */
   holdLease(grant: Grant, folder: string): Promise<void>;
@@ -54,6 +58,12 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
       await demandApproval(spec);
       return resolver.resolve(spec, Context.current().cancellationSignal);
     },
+
+    sketchTraffic: (study) =>
+      runInThread(
+        { module: 'host/sketches.js', name: 'sketchesOf', input: study },
+        { signal: Context.current().cancellationSignal },
+      ),
 
     async awaitApproval(spec, config) {
       while (!(await isApproved(spec, config))) await Context.current().sleep(APPROVAL_POLL_MS);

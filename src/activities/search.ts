@@ -1,9 +1,9 @@
+import { Context } from '@temporalio/activity';
 import { canonicalKnobs, gpuNeeds, illegalReasons, totalGpus } from '../engines/config.js';
 import { brokeDown, conclude } from '../search/conclude.js';
 import { describeChanges } from '../search/knobs.js';
 import { nextProbe } from '../search/next-probe.js';
 import { manualPlan } from '../search/plans.js';
-import { propose as proposeNext } from '../search/propose.js';
 import { parseSpec } from '../spec/parse.js';
 import type { Args, Spec } from '../spec/schema.js';
 import { changesBetween, withKnobs, type Config } from '../study/config.js';
@@ -14,6 +14,7 @@ import type { History, Study } from '../study/study.js';
 import type { Conclusion, Trial, TrialPlan } from '../study/trial.js';
 import { InputError, messageOf } from '../support/errors.js';
 import { significant } from '../support/numbers.js';
+import { runInThread } from '../system/thread.js';
 
 export async function checkSpec(input: unknown, workflowId: string): Promise<Spec> {
   const spec = parseSpec(input);
@@ -25,8 +26,10 @@ export async function checkSpec(input: unknown, workflowId: string): Promise<Spe
   return spec;
 }
 
+/** In a thread: fitting the twin takes seconds, during which this worker must go on heartbeating. */
 export async function propose(history: History): Promise<Decision> {
-  return proposeNext(history);
+  const job = { module: 'search/propose.js', name: 'propose', input: history };
+  return runInThread(job, { signal: Context.current().cancellationSignal });
 }
 
 /** What a trial needs next. `request_rate` is for its label only. */

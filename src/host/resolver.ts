@@ -3,6 +3,7 @@ import type { Spec } from '../spec/schema.js';
 import type { Study } from '../study/study.js';
 import { InputError } from '../support/errors.js';
 import { canonicalJson } from '../support/plain-data.js';
+import { runInThread } from '../system/thread.js';
 import type { GpuHost } from './gpu-host.js';
 import { resolveStudy } from './resolve/resolve.js';
 
@@ -15,8 +16,9 @@ export class Resolver {
   async resolve(spec: Spec, signal: AbortSignal): Promise<Study> {
     const { gpuKind, gpus } = this.host;
     const hardware = { gpu_kind: gpuKind, gpu_memory_mib: gpus[0]?.memory_mib ?? null, gpus: gpus.length };
-    signal.throwIfAborted();
-    const study = await resolveStudy(spec, hardware);
+    // In a thread: a large trace takes long to read, and this worker's leases must go on heartbeating.
+    const job = { module: 'host/resolver.js', name: 'resolveInThread', input: [spec, hardware] };
+    const study = await runInThread<Study>(job, { signal });
     this.verified.add(keyOf(study));
     return study;
   }
@@ -30,6 +32,10 @@ export class Resolver {
     const message = `on ${this.host.name}, this differs from when the study began: ${fields.join(', ')}`;
     throw new InputError([{ message }]);
   }
+}
+
+export function resolveInThread(input: Parameters<typeof resolveStudy>): Promise<Study> {
+  return resolveStudy(...input);
 }
 
 function keyOf({ spec, engine, model_revision, trace }: Study): string {

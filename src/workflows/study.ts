@@ -14,7 +14,8 @@ import { messageOf } from '../support/errors.js';
 import { acceptCommands, retryBaseline } from './commands.js';
 import { statusQuery, type StudyOptions } from './messages.js';
 import { openStudy } from './open-study.js';
-import { causeOf, control, decide, store } from './proxies.js';
+import { Proposer } from './proposer.js';
+import { causeOf, decide, store } from './proxies.js';
 import { StudyRun } from './study-run.js';
 
 /** How often a study with trials in flight looks whether the fleet has room for one more. */
@@ -69,6 +70,7 @@ async function reopen(run: StudyRun): Promise<boolean> {
 }
 
 async function search(run: StudyRun, options: StudyOptions): Promise<Stop> {
+  const proposer = new Proposer(run);
   for (;;) {
     const { state, trials, revision } = run;
     const nothingNew = (): boolean => run.revision === revision && allHandlersFinished();
@@ -90,24 +92,12 @@ async function search(run: StudyRun, options: StudyOptions): Promise<Stop> {
     }
 
     const asked = state.queued.shift();
-    const decision: Decision = asked ? { kind: 'launch', plan: asked } : await proposeNext(run);
+    const decision: Decision = asked ? { kind: 'launch', plan: asked } : await proposer.next();
     if (!asked && !nothingNew()) await condition(allHandlersFinished);
     else if (decision.kind === 'launch') await launch(run, decision.plan, Boolean(asked || options.fresh));
     else if (decision.kind === 'stop' && trials.idle) return decision;
     else await condition(news, ROOM_POLL);
   }
-}
-
-/** A second trial is proposed only for GPUs that would otherwise idle: waiting gives the search more to go on. */
-async function proposeNext(run: StudyRun): Promise<Decision> {
-  const { trials, state } = run;
-  const proposing = control('propose the next config');
-  if (trials.idle) return proposing.propose(run.history());
-  const kind = state.study.hardware.gpu_kind;
-  if (!trials.allLeased || !(await decide.hasRoom(kind, null))) return { kind: 'wait' };
-  const decision = await proposing.propose(run.history());
-  const fits = decision.kind === 'launch' && (await decide.hasRoom(kind, decision.plan));
-  return fits ? decision : { kind: 'wait' };
 }
 
 /** Starts a trial. A baseline is first looked up in the store, and waited for while another study measures it. */

@@ -1,0 +1,44 @@
+import type { Decision } from '../study/result.js';
+import type { TrafficSketch } from '../twin/sketch.js';
+import { control, decide, onHost, rethrowIfCanceled } from './proxies.js';
+import type { StudyRun } from './study-run.js';
+
+const WAIT: Decision = { kind: 'wait' };
+
+/** Asks the search for a study's next step. */
+export class Proposer {
+  private traffic: TrafficSketch[] | undefined;
+
+  constructor(private readonly run: StudyRun) {}
+
+  /** A second trial is proposed only for GPUs that would otherwise idle: waiting gives the search more to go on. */
+  async next(): Promise<Decision> {
+    const { trials, state } = this.run;
+    if (trials.idle) return this.propose();
+    const kind = state.study.hardware.gpu_kind;
+    if (!trials.allLeased || !(await decide.hasRoom(kind, null))) return WAIT;
+    const decision = await this.propose();
+    return decision.kind === 'launch' && (await decide.hasRoom(kind, decision.plan)) ? decision : WAIT;
+  }
+
+  private async propose(): Promise<Decision> {
+    this.traffic ??= await this.sketchTraffic();
+    const traffic = this.traffic?.length ? this.traffic : undefined;
+    return control('propose the next config').propose({ ...this.run.history(), traffic });
+  }
+
+  /** With no host to ask, one proposal is made without the twin. */
+  private async sketchTraffic(): Promise<TrafficSketch[] | undefined> {
+    const { study } = this.run.state;
+    const { spec, hardware } = study;
+    if (spec.load) return [];
+    const found = await control('choose a host').findHost({
+      ...spec,
+      hardware: { gpu_kind: hardware.gpu_kind },
+    });
+    if ('missing' in found) return undefined;
+    return onHost(found.host, 'sketch the traffic for the twin')
+      .sketchTraffic(study)
+      .catch((error: unknown) => void rethrowIfCanceled(error));
+  }
+}
