@@ -5,7 +5,7 @@ import { urlToHttpOptions } from 'node:url';
 
 const CONNECT_TIMEOUT_MS = 5000;
 
-export function transportFor(url: string): Pick<typeof http, 'request' | 'Agent'> {
+export function transportFor(url: string): Pick<typeof http, 'request'> {
   return url.startsWith('https:') ? https : http;
 }
 
@@ -26,15 +26,17 @@ export function readBody(response: http.IncomingMessage, maxCharacters: number):
   });
 }
 
+export function addressOf(url: string): { host: string; port: number; secure: boolean } {
+  const { hostname, port, protocol } = urlToHttpOptions(new URL(url));
+  const secure = protocol === 'https:';
+  return { host: hostname!, port: Number(port ?? (secure ? 443 : 80)), secure };
+}
+
 /** Why no connection to the URL's port can be opened, as an error code. Null if one can. */
 export function connectionFault(url: string): Promise<string | null> {
-  const { hostname, port, protocol } = urlToHttpOptions(new URL(url));
+  const { host, port } = addressOf(url);
   return new Promise((resolve) => {
-    const socket = connect({
-      host: hostname ?? undefined,
-      port: Number(port ?? (protocol === 'https:' ? 443 : 80)),
-      timeout: CONNECT_TIMEOUT_MS,
-    });
+    const socket = connect({ host, port, timeout: CONNECT_TIMEOUT_MS });
     const settle = (fault: string | null) => {
       socket.destroy();
       resolve(fault);

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
+import type { TraceSpec } from '../spec/schema.js';
 import { hash32 } from '../support/random.js';
-import type { PlannedRequest } from '../workload/types.js';
+import type { ChatText, PlannedRequest } from '../workload/types.js';
 import type { Target } from './target.js';
 
 /** Each id takes four characters and a comma, so that a token is written with one store. */
@@ -20,12 +21,13 @@ export function tokenRange(vocabSize: number | null): { from: number; to: number
 export class BodyWriter {
   /** The four characters of each usable id, as one number. */
   private readonly spellings: Uint32Array;
+  private readonly salt = randomInt(2 ** 31);
   private unique = 0;
 
   constructor(
     private readonly target: Target,
     private readonly blockTokens: number,
-    private readonly salt = randomInt(2 ** 31),
+    private readonly conversationId: TraceSpec['conversation_id'] = {},
   ) {
     const { from, to } = tokenRange(target.vocabSize);
     const text = Buffer.from(
@@ -34,7 +36,14 @@ export class BodyWriter {
     this.spellings = Uint32Array.from({ length: to - from }, (_, i) => text.readUInt32LE(4 * i));
   }
 
+  headers(plan: PlannedRequest): Record<string, string> {
+    const header = this.conversationId?.header;
+    return header ? { [header]: this.idOf(plan) } : {};
+  }
+
   write(plan: PlannedRequest): Buffer {
+    if (plan.text)
+      return Buffer.from(JSON.stringify({ ...this.fields(plan), ...this.chat(plan.text, plan.family) }));
     const head = Buffer.from(`${JSON.stringify(this.fields(plan)).slice(0, -1)},"prompt":[`);
     const body = Buffer.allocUnsafe(head.length + ID_BYTES * plan.inputTokens + 1).fill(',');
     head.copy(body);
@@ -43,7 +52,27 @@ export class BodyWriter {
     return body;
   }
 
-  private fields({ outputTokens }: PlannedRequest): Record<string, unknown> {
+  private idOf({ family, conversation }: PlannedRequest): string {
+    return `${this.salt.toString(36)}-${family}-${conversation}`;
+  }
+
+  /** The salt opens the first message, which keeps the text's own shared prefixes within one family. */
+  private chat({ messages: [first, ...rest], tools }: ChatText, family: number): object {
+    const salt = `[${hash32(this.salt, family).toString(36)}] `;
+    const { content } = first!;
+    const salted = Array.isArray(content)
+      ? [{ type: 'text', text: salt }, ...(content as unknown[])]
+      : salt + (typeof content === 'string' ? content : '');
+    // The tools only count towards the prompt: parsing calls would need a flag on the engine, and hold tokens back.
+    return {
+      messages: [{ ...first, content: salted }, ...rest],
+      ...(tools && { tools, tool_choice: 'none' }),
+    };
+  }
+
+  private fields(plan: PlannedRequest): Record<string, unknown> {
+    const { outputTokens } = plan;
+    const idPath = this.conversationId?.field?.split('.');
     return {
       model: this.target.model,
       max_tokens: outputTokens,
@@ -55,6 +84,7 @@ export class BodyWriter {
       stream: true,
       stream_options: { include_usage: true, continuous_usage_stats: true },
       ...this.target.extraFields,
+      ...(idPath?.reduceRight<unknown>((value, name) => ({ [name]: value }), this.idOf(plan)) as object),
     };
   }
 

@@ -3,10 +3,10 @@ import { messageOf } from '../support/errors.js';
 import type { ThreadContext } from '../system/thread.js';
 import { readWindow } from '../trace/window.js';
 import { planWorkload } from '../workload/plan.js';
-import { OpenLoop } from './open-loop.js';
 import type { ReplayProgress } from './progress.js';
 import type { ReplayJob } from './replay.js';
 import { writeRows } from './rows.js';
+import { Sender } from './sender.js';
 
 export interface ReplayOutput {
   tally: Tally;
@@ -22,13 +22,14 @@ export async function replayInThread(
   const workload = planWorkload(await readWindow(trace, plan.window), {
     ...trace,
     samplingU: plan.sampling_u,
+    concurrency: plan.concurrency,
     seed: plan.seed,
     pace: plan.pace,
   });
-  const loop = new OpenLoop(target, workload, slo, plan.early_stop);
-  const tally = await loop.run(context);
+  const sender = new Sender(target, workload, slo, plan.early_stop, trace.conversation_id);
+  const tally = await sender.run(context);
   try {
-    if (rowsPath !== null) await writeRows(rowsPath, loop.records, loop.client.retried);
+    if (rowsPath !== null) await writeRows(rowsPath, sender.schedule.records, sender.client.retried);
     return { tally, rowsError: null };
   } catch (error) {
     return { tally, rowsError: messageOf(error) };

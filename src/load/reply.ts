@@ -42,6 +42,7 @@ export class Reply {
   /** The server counts the tokens in every event, which leaves nothing to infer. */
   private countsAsItGoes = false;
   private tokenEvents = 0;
+  private hasBegun = false;
   private readonly visible = { events: 0, firstMs: 0, lastMs: 0 };
   private finish: { reason: string; atMs: number } | null = null;
 
@@ -111,6 +112,10 @@ export class Reply {
   private onTokens(runningCount: number | undefined): void {
     const { record } = this;
     this.tokenEvents++;
+    // An empty event before the first token must not turn the wait for it into a stall.
+    const gapMs = this.hasBegun ? this.nowMs - record.lastTokenMs! : 0;
+    this.hasBegun = this.visible.events > 0 || (runningCount ?? 0) > 0;
+    if (!record.stall || gapMs > record.stall.ms) record.stall = { ms: gapMs, endMs: this.nowMs };
     record.firstTokenMs ??= this.nowMs;
     record.lastTokenMs = this.nowMs;
     record.outputTokens = Math.max(this.tokenEvents, runningCount ?? this.estimateTokens());

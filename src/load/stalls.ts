@@ -27,7 +27,13 @@ export class StallLog {
 
   /** By how much stalls may have delayed something that was seen at this time. */
   delayMs(atMs: number): number {
-    const stall = this.stalls.findLast(({ fromMs }) => fromMs <= atMs);
+    let [low, high] = [0, this.stalls.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.stalls[middle]!.fromMs <= atMs) low = middle + 1;
+      else high = middle;
+    }
+    const stall = this.stalls[low - 1];
     if (!stall) return 0;
     return atMs <= stall.toMs ? stall.carriedMs + atMs - stall.fromMs : remainderMs(stall, atMs);
   }

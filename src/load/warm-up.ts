@@ -1,9 +1,9 @@
-import { newRecord } from '../slo/referee.js';
 import { paceMs } from '../slo/request-rules.js';
 import type { Pace } from '../study/probe.js';
 import type { WindowFacts } from '../study/study.js';
 import { RedlineError } from '../support/errors.js';
 import { clamp, significant } from '../support/numbers.js';
+import { newRecord } from '../workload/schedule.js';
 import type { RequestRecord } from '../workload/types.js';
 import { CompletionClient } from './client.js';
 import { BodyWriter } from './prompts.js';
@@ -19,8 +19,7 @@ const TIMEOUT_S = 600;
 
 /** Runs a few real completions, with prompts that no probe shares, and returns the idle engine's pace. */
 export async function warmUp(target: Target, traffic: WindowFacts, signal: AbortSignal): Promise<Pace> {
-  const client = new CompletionClient(target, () => performance.now());
-  const writer = new BodyWriter(target, 1);
+  const client = new CompletionClient(target, new BodyWriter(target, 1), () => performance.now());
   const records: RequestRecord[] = [];
   const stop = AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_S * 1000)]);
   const close = () => client.close();
@@ -30,7 +29,9 @@ export async function warmUp(target: Target, traffic: WindowFacts, signal: Abort
       if (stop.aborted) break;
       const round = shares.map((share) => warmUpRecord(traffic, share));
       records.push(...round);
-      await Promise.all(round.map((record) => client.send(record, writer.write(record.plan))));
+      await Promise.all(
+        round.map((record) => new Promise<void>((end) => client.send(record, undefined, end))),
+      );
     }
   } finally {
     stop.removeEventListener('abort', close);

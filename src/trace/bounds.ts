@@ -2,13 +2,14 @@ import type { TraceSpec } from '../spec/schema.js';
 import type { WindowBounds } from '../study/study.js';
 import { quantile } from '../support/numbers.js';
 import { parseDateTime } from './dates.js';
-import type { Trace } from './open.js';
 import { quoted, windowError } from './problems.js';
 import { offsetS, type Survey } from './survey.js';
 
 const DEFAULT_WINDOW_S = 600;
 /** What a trace lasts when its requests share one instant. */
 const INSTANT_S = 1;
+/** September 2001. A clock that starts below this does not count from 1970. */
+const EARLIEST_DATE_S = 1e9;
 const HELD_OUT = 3;
 /** A trace cut at 30 minutes ends a moment sooner, and should still give three windows of ten. */
 const MAX_OVERHANG = 0.01;
@@ -27,13 +28,13 @@ export function coveredS(survey: Survey): number {
 
 /** The stretch that a spec asks for, cut to what the trace covers, as empty time would understate the rate. */
 export function chooseWindow(
-  { survey, layout }: Trace,
+  survey: Survey,
   wanted: TraceSpec['window'],
 ): { bounds: WindowBounds; notes: string[] } {
   const covered = coveredS(survey);
   if (wanted === 'all') return { bounds: { start_s: 0, duration_s: covered }, notes: [] };
   const { start: written = 0, duration } = wanted ?? {};
-  const from = typeof written === 'number' ? written : offsetOfDate(written, survey, layout.format.dated);
+  const from = typeof written === 'number' ? written : offsetOfDate(written, survey);
   const start = Math.max(0, from);
   const lengthS = (duration ?? DEFAULT_WINDOW_S) - (start - from);
   if (typeof written === 'string' && (start >= covered || lengthS <= 0)) {
@@ -55,8 +56,9 @@ export function chooseWindow(
   };
 }
 
-function offsetOfDate(text: string, survey: Survey, dated = false): number {
-  if (!dated) throw windowError('starts at a date, but this trace has no dates; give an offset, such as 10m');
+function offsetOfDate(text: string, survey: Survey): number {
+  if (survey.first_s < EARLIEST_DATE_S)
+    throw windowError('starts at a date, but this trace has no dates; give an offset, such as 10m');
   const timeS = parseDateTime(text);
   if (typeof timeS === 'number') return offsetS(survey, timeS);
   throw windowError(`starts at an ${timeS} date, ${quoted(text)}; write it as 2023-11-16T18:20:00Z`);

@@ -1,7 +1,8 @@
 import { parse } from 'csv-parse/sync';
-import { Fields, plainName } from './fields.js';
+import { Fields } from './fields.js';
 import type { TraceFormat } from './formats/format.js';
 import type { Layout } from './layout.js';
+import { namesOf, plainName } from './names.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 
@@ -9,12 +10,19 @@ const DELIMITERS = [',', ';', '\t', '|'];
 export function findCsvLayout(head: string[], format: TraceFormat): Layout | null {
   for (const [index, text] of head.entries()) {
     for (const delimiter of DELIMITERS) {
+      if (text.trimStart().startsWith('{')) continue;
       const header = cellsOf(text, delimiter)?.map(plainName) ?? [];
-      if (format.fields.every((name) => header.includes(plainName(name)))) {
+      if (header.length > 1 && format.fields.every((name) => columnIn(header, name) >= 0)) {
         const fields = rowReader(header, delimiter);
         // Sorting a file can move its header down; the requests above it are no titles.
         const firstRow = head.slice(0, index).findIndex((above) => isRow(above, fields, format));
-        return { format, linesBeforeRows: firstRow < 0 ? index + 1 : firstRow, togglesQuote, fields };
+        const timed = format.time !== undefined && columnIn(header, format.time) >= 0;
+        return {
+          format,
+          timed,
+          lines: { beforeRows: firstRow < 0 ? index + 1 : firstRow, togglesQuote },
+          fields,
+        };
       }
     }
   }
@@ -24,8 +32,16 @@ export function findCsvLayout(head: string[], format: TraceFormat): Layout | nul
 function isRow(text: string, read: Layout['fields'], format: TraceFormat): boolean {
   let sound = true;
   const fields = read(text, () => (sound = false));
-  if (fields) format.read(fields);
+  if (fields) format.read(fields, 's');
   return fields !== null && sound;
+}
+
+function columnIn(header: string[], field: string): number {
+  return (
+    namesOf(field)
+      .map((name) => header.indexOf(plainName(name)))
+      .find((column) => column >= 0) ?? -1
+  );
 }
 
 function togglesQuote(text: string): boolean {
@@ -35,7 +51,7 @@ function togglesQuote(text: string): boolean {
 function rowReader(header: string[], delimiter: string): Layout['fields'] {
   const columns = new Map<string, number>();
   const columnOf = (name: string): number => {
-    if (!columns.has(name)) columns.set(name, header.indexOf(plainName(name)));
+    if (!columns.has(name)) columns.set(name, columnIn(header, name));
     return columns.get(name)!;
   };
   return (text, report) => {

@@ -2,11 +2,11 @@ import type { TraceSpec } from '../spec/schema.js';
 import type { WindowBounds, WindowFacts } from '../study/study.js';
 import { InputError } from '../support/errors.js';
 import { windowFacts } from '../workload/facts.js';
-import type { ReplaySettings } from '../workload/settings.js';
+import { lengthScales, type ReplaySettings } from '../workload/settings.js';
 import { chooseWindow, coveredS, heldOutWindows, seconds, spanS } from './bounds.js';
 import { openTrace, type Trace } from './open.js';
 import { windowError } from './problems.js';
-import type { Survey } from './survey.js';
+import { DEFAULT_ARRIVAL_RATE } from './timeline.js';
 import { windowOf } from './window.js';
 
 export interface TraceDescription {
@@ -22,30 +22,34 @@ export interface TraceDescription {
 
 /** Checks a whole trace and the spec's window of it. Throws an InputError that lists the problems. */
 export async function describeTrace(spec: TraceSpec): Promise<TraceDescription> {
-  return describeOpened(await openTrace(spec.path), spec);
+  return describeOpened(await openTrace(spec), spec);
 }
 
-export async function describeOpened(trace: Trace, spec: Omit<TraceSpec, 'path'>): Promise<TraceDescription> {
+export async function describeOpened(trace: Trace, spec: TraceSpec): Promise<TraceDescription> {
   const { survey } = trace;
+  if (survey.with_text > 0 && lengthScales(spec).input !== 1) {
+    const message = 'real messages cannot be scaled; scale only the replies, as in { output: 0.5 }';
+    throw new InputError([{ key: 'trace.length_scale', message }]);
+  }
   const chosen = await chosenWindows(trace, spec);
   const windows = chosen.map(({ facts }) => facts);
   return {
     sha256: survey.sha256,
-    format: trace.layout.format.name,
+    format: trace.source.format,
     windows,
     held_out: await usableWindows(trace, heldOutWindows(survey, windows), spec),
-    notes: [...notesOn(survey), ...chosen.flatMap(({ notes }) => notes)],
+    notes: [...notesOn(trace, spec), ...chosen.flatMap(({ notes }) => notes)],
   };
 }
 
 async function chosenWindows(
   trace: Trace,
-  spec: Omit<TraceSpec, 'path'>,
+  spec: TraceSpec,
 ): Promise<{ facts: WindowFacts; notes: string[] }[]> {
   const chosen: { facts: WindowFacts; notes: string[] }[] = [];
   for (const wanted of spec.windows ?? [spec.window]) {
     try {
-      const { bounds, notes } = chooseWindow(trace, wanted);
+      const { bounds, notes } = chooseWindow(trace.survey, wanted);
       if (
         chosen.some(({ facts }) => facts.start_s === bounds.start_s && facts.duration_s === bounds.duration_s)
       ) {
@@ -81,10 +85,15 @@ export async function usableWindows(
   return usable;
 }
 
-function notesOn(survey: Survey): string[] {
+function notesOn({ survey, source }: Trace, spec: TraceSpec): string[] {
   const { skipped, tick_s } = survey;
   return [
     skipped > 0 && `Skipped ${skipped} ${skipped === 1 ? 'row' : 'rows'} with no input or no output tokens.`,
+    !source.timed &&
+      spec.arrival_rate === undefined &&
+      `No arrival times are given, so conversations start at random, ${DEFAULT_ARRIVAL_RATE} a second; trace.arrival_rate changes that.`,
+    survey.with_text > 0 &&
+      'Real messages go to the chat endpoint. Lengths that the trace does not state are estimated from their bytes.',
     tick_s > 0 &&
       `Arrival times are coarse (ticks of ${seconds(tick_s)}), so each request is spread over its tick.`,
     spanS(survey) === 0 &&

@@ -1,8 +1,10 @@
-import { open, stat } from 'node:fs/promises';
+import { open, readdir, stat } from 'node:fs/promises';
 import type { Stats } from 'node:fs';
+import { join } from 'node:path';
 import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { InputError, messageOf, RedlineError } from '../support/errors.js';
+import { sum } from '../support/numbers.js';
 import { fileError } from './problems.js';
 
 const MAX_GIB = 8;
@@ -11,14 +13,32 @@ const TOO_LARGE = `holds more than ${MAX_GIB} GiB; cut it to the stretch that yo
 const MAX_LINE_MIB = 8;
 const GZIP_MAGIC = 0x1f8b;
 
-export async function statTrace(path: string): Promise<Stats> {
-  const stats = await stat(path).catch((error: unknown) => {
-    throw unreadable(path, error);
-  });
+export interface TraceFile {
+  path: string;
+  stats: Stats;
+}
+
+/** The file itself, or the JSON files in a folder, in the order of their names. */
+export async function filesOf(path: string): Promise<TraceFile[]> {
+  const stats = await statOf(path);
+  const names = stats.isDirectory()
+    ? await readdir(path).catch((error: unknown) => Promise.reject(unreadable(path, error)))
+    : null;
+  const paths = names
+    ?.filter((name) => /^[^.].*\.jsonl?(\.gz)?$/i.test(name))
+    .sort()
+    .map((name) => join(path, name)) ?? [path];
+  if (paths.length === 0) throw fileError(path, 'is a folder with no .json file in it');
+  const files = await Promise.all(paths.map(async (one) => ({ path: one, stats: await statOf(one) })));
   // Not a pipe either: a trace is read more than once.
-  if (!stats.isFile()) throw fileError(path, 'is not a regular file');
-  if (stats.size > MAX_BYTES) throw fileError(path, TOO_LARGE);
-  return stats;
+  const odd = files.find((file) => !file.stats.isFile());
+  if (odd) throw fileError(odd.path, 'is not a regular file');
+  if (sum(files.map((file) => file.stats.size)) > MAX_BYTES) throw fileError(path, TOO_LARGE);
+  return files;
+}
+
+function statOf(path: string): Promise<Stats> {
+  return stat(path).catch((error: unknown) => Promise.reject(unreadable(path, error)));
 }
 
 /** The lines of a plain or gzipped UTF-8 file, in batches, as one `await` a line would be the main cost. */
@@ -39,7 +59,7 @@ export async function* lineBatches(path: string): AsyncGenerator<string[]> {
   yield [rest.trimEnd()];
 }
 
-async function* textOf(path: string): AsyncGenerator<string> {
+export async function* textOf(path: string): AsyncGenerator<string> {
   const decoder = new TextDecoder();
   let bytes = 0;
   try {

@@ -7,10 +7,8 @@ const MAX_QUOTED = 40;
 export class Problems {
   private readonly found: Problem[] = [];
 
-  constructor(private readonly file: string) {}
-
-  add(line: number, message: string): void {
-    this.found.push({ file: this.file, line, message });
+  add(problem: Problem): void {
+    this.found.push(problem);
     if (this.found.length === MAX_PROBLEMS) {
       throw new InputError(this.found, `Stopped reading after ${MAX_PROBLEMS} problems.`);
     }

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
+import { canonicalJson } from '../support/plain-data.js';
 import { ArrivalCounter } from './arrivals.js';
-import type { Layout } from './layout.js';
 import { fileError } from './problems.js';
-import { isReplayable, visitRows } from './rows.js';
+import { isReplayable, type Source, type SourceSpec } from './source.js';
 import { TickFinder } from './tick.js';
 
-export const SEGMENT_LINES = 2048;
+export const SEGMENT_RECORDS = 2048;
 
 /** What one pass over a whole trace learns. Times are on the file's own clock. */
 export interface Survey {
@@ -14,6 +14,9 @@ export interface Survey {
   /** Without the skipped rows, as is all that follows. */
   requests: number;
   skipped: number;
+  with_text: number;
+  /** Rows depend on those before them, so a window is read from the start. */
+  sequential: boolean;
   first_s: number;
   last_s: number;
   /** The step of a coarse clock, or 0. */
@@ -21,7 +24,7 @@ export interface Survey {
   input_tokens: TokenCounts;
   output_tokens: TokenCounts;
   arrivals: [time_s: number, requests: number][];
-  /** The times within each run of SEGMENT_LINES lines, so that a window parses only the runs that it needs. */
+  /** The times within each run of SEGMENT_RECORDS records, so that a window parses only the runs that it needs. */
   segments: { index: number; first_s: number; last_s: number }[];
 }
 
@@ -31,39 +34,42 @@ interface TokenCounts {
 }
 
 /** Checks every row and keeps none. */
-export async function surveyTrace(path: string, layout: Layout): Promise<Survey> {
+export async function surveyTrace(source: Source, spec: SourceSpec): Promise<Survey> {
   const totals = {
     requests: 0,
     skipped: 0,
+    with_text: 0,
     input_tokens: { total: 0, max: 0 },
     output_tokens: { total: 0, max: 0 },
   };
   const segments: Survey['segments'] = [];
   const ticks = new TickFinder();
   const arrivals = new ArrivalCounter();
-  await visitRows(path, layout, {
-    row(row, line) {
+  const { sequential } = await source.visit({
+    row(row, record) {
       if (!isReplayable(row)) return void totals.skipped++;
       totals.requests++;
+      if (row.text) totals.with_text++;
       addTokens(totals.input_tokens, row.inputTokens);
       addTokens(totals.output_tokens, row.outputTokens);
-      addToSegment(segments, line, row.timeS);
+      addToSegment(segments, record, row.timeS);
       ticks.add(row.timeS);
       arrivals.add(row.timeS);
     },
   });
   if (totals.requests === 0) {
     throw fileError(
-      path,
+      spec.path,
       `holds no requests${totals.skipped > 0 ? ' with both input and output tokens' : ''}`,
     );
   }
   return {
     ...totals,
-    sha256: await sha256Of(path),
+    sha256: await sha256Of(source, spec),
+    sequential,
     first_s: segments.reduce((first, segment) => Math.min(first, segment.first_s), Infinity),
     last_s: segments.reduce((last, segment) => Math.max(last, segment.last_s), -Infinity),
-    tick_s: ticks.tickS(),
+    tick_s: sequential ? 0 : ticks.tickS(),
     arrivals: arrivals.buckets(),
     segments,
   };
@@ -74,8 +80,8 @@ export function offsetS(survey: Survey, timeS: number): number {
   return Math.round((timeS - survey.first_s) * 1e6) / 1e6;
 }
 
-export function segmentOf(line: number): number {
-  return Math.floor(line / SEGMENT_LINES);
+export function segmentOf(record: number): number {
+  return Math.floor(record / SEGMENT_RECORDS);
 }
 
 function addTokens(counts: TokenCounts, tokens: number): void {
@@ -83,18 +89,21 @@ function addTokens(counts: TokenCounts, tokens: number): void {
   counts.max = Math.max(counts.max, tokens);
 }
 
-function addToSegment(segments: Survey['segments'], line: number, timeS: number): void {
+function addToSegment(segments: Survey['segments'], record: number, timeS: number): void {
   const segment = segments.at(-1);
-  if (segment?.index === segmentOf(line)) {
+  if (segment?.index === segmentOf(record)) {
     segment.first_s = Math.min(segment.first_s, timeS);
     segment.last_s = Math.max(segment.last_s, timeS);
   } else {
-    segments.push({ index: segmentOf(line), first_s: timeS, last_s: timeS });
+    segments.push({ index: segmentOf(record), first_s: timeS, last_s: timeS });
   }
 }
 
-async function sha256Of(path: string): Promise<string> {
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+async function sha256Of({ files }: Source, { synthetic }: SourceSpec): Promise<string> {
+  const hash = createHash('sha256').update(synthetic ? canonicalJson(synthetic) : '');
+  for (const { path } of files) {
+    for await (const chunk of createReadStream(path, { highWaterMark: 2 ** 20 }))
+      hash.update(chunk as Buffer);
+  }
   return hash.digest('hex');
 }

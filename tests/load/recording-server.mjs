@@ -13,7 +13,7 @@ async function handle(request, response) {
   const receivedMs = performance.now();
   if (request.url === '/seen') return response.end(JSON.stringify(seen));
   if (request.url === '/v1/models' && models) return response.end(JSON.stringify({ data: models }));
-  if (request.url !== '/v1/completions') return response.writeHead(404).end('Not Found');
+  if (!/^\/v1(\/chat)?\/completions$/.test(request.url)) return response.writeHead(404).end('Not Found');
   if (apiKey && request.headers.authorization !== `Bearer ${apiKey}`) {
     return response
       .writeHead(401)
@@ -22,18 +22,19 @@ async function handle(request, response) {
   if (fault === 'reset_reused' && usedSockets.has(request.socket)) return request.socket.resetAndDestroy();
   usedSockets.add(request.socket);
 
-  const entry = { body: await json(request), open: true };
+  const entry = { body: await json(request), url: request.url, headers: request.headers, receivedMs, open: true };
   const failing = seen.push(entry) > faultAfter ? fault : null;
   response.on('close', () => (entry.open = false));
   if (failing === 'reset') return request.socket.resetAndDestroy();
   if (failing === 'http_error') return response.writeHead(503).end('{"error":{"message":"queue is full"}}');
+  if (failing === 'echo') return response.writeHead(400).end(JSON.stringify(entry.body));
   if (failing === 'dribble') return dribble(response);
   await stream(response, entry, receivedMs, failing);
 }
 
 async function stream(response, entry, receivedMs, failing) {
   const send = (event) => response.write(`data: ${JSON.stringify(event)}\n\n`);
-  const { max_tokens: tokens, prompt } = entry.body;
+  const { max_tokens: tokens, prompt = [0] } = entry.body;
   response.writeHead(200, { 'content-type': 'text/event-stream' });
   send({ choices: [{ delta: { role: 'assistant', content: '' } }] });
   for (let token = 0; token < tokens && entry.open; token++) {

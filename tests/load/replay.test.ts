@@ -11,10 +11,10 @@ import { startServer, traceFile } from './fixtures.js';
 
 const slo = { pass_rate: 0.95, ttft_ms: 5000, tpot_ms: 1000 };
 
-function run(server, path, { seconds = 1, early_stop = 'never', rowsPath = null, ...hooks } = {}) {
-  const trace = { path, request_mode: 'chat', time_scale: 1, length_scale: 1 };
+function run(server, path, { seconds = 1, early_stop = 'never', rowsPath = null, keys, concurrency, ...hooks } = {}) {
+  const trace = { path, request_mode: 'chat', time_scale: 1, length_scale: 1, ...keys };
   const window = { start_s: 0, duration_s: seconds };
-  const plan = { measurement: 0, window, seed: 0, sampling_u: 1, early_stop, pace: null };
+  const plan = { measurement: 0, window, seed: 0, sampling_u: 1, concurrency, early_stop, pace: null };
   const signal = new AbortController().signal;
   return replay({ target: server.target, trace, slo, plan, rowsPath }, { signal, ...hooks });
 }
@@ -72,6 +72,49 @@ test("the server sees exact lengths and the trace's prefix reuse, salted anew fo
   expect(rowsAt(rowsPath)).toMatchObject(
     [3, 1, 9].map((output_tokens) => ({ output_tokens, finished: true })),
   );
+});
+
+test('a later turn follows the reply and its delay, with the prompt before it and the same id', async () => {
+  const later = { timestamp: undefined, delay: 200, input_length: 900 };
+  const trace = traceFile(3, 10, (i) => ({ session_id: i % 2, hash_ids: undefined, ...(i === 2 && later) }));
+  const server = await startServer({ ttftMs: 300 });
+  const rowsPath = join(scratchFolder(), 'rows.jsonl');
+  await run(server, trace, { rowsPath, keys: { conversation_id: { header: 'x-chat', field: 'meta.chat' } } });
+
+  const seen = await server.seen();
+  const second = seen.pop();
+  const [first] = seen.filter(({ headers }) => headers['x-chat'] === second.headers['x-chat']);
+  expect(new Set(seen.map(({ body }) => body.meta.chat)).size).toBe(2);
+  expect(second.body.meta.chat).toBe(second.headers['x-chat']);
+  expect(second.body.prompt.slice(0, 40)).toEqual(first.body.prompt);
+  expect(second.receivedMs - first.receivedMs).toBeGreaterThan(500);
+  const rows = rowsAt(rowsPath);
+  expect(rows[2].due_ms - rows[0].last_token_ms).toBeGreaterThan(199.9);
+});
+
+test('a fixed concurrency goes round the window', async () => {
+  const server = await startServer({ ttftMs: 100 });
+  const rowsPath = join(scratchFolder(), 'rows.jsonl');
+  const tally = await run(server, traceFile(3, 400), { seconds: 2, concurrency: 2, rowsPath });
+  const rows = rowsAt(rowsPath);
+  const openAt = (ms) => rows.filter((row) => row.sent_ms <= ms && !(row.finished && row.last_token_ms <= ms));
+  expect(Math.max(...rows.map((row) => openAt(row.sent_ms).length))).toBe(2);
+  expect(tally.passed).toBeGreaterThan(3);
+  expect(tally.request_rate).toBe(tally.passed / 2);
+});
+
+test('real messages go to the chat endpoint, salted, and come back in no result', async () => {
+  const messages = [{ role: 'user', content: 'my secret' }];
+  const trace = traceFile(2, 300, () => ({ input_length: undefined, messages }));
+  const server = await startServer({ fault: 'echo', faultAfter: 1 });
+  const rowsPath = join(scratchFolder(), 'rows.jsonl');
+  const tally = await run(server, trace, { rowsPath });
+  expect((await server.seen())[0]).toMatchObject({
+    url: '/v1/chat/completions',
+    body: { max_tokens: 5, messages: [{ content: expect.stringMatching(/^\[\w+\] my secret$/) }] },
+  });
+  expect(tally).toMatchObject({ passed: 1, errors: [{ message: expect.stringMatching(/^HTTP 400/) }] });
+  expect(JSON.stringify([tally, rowsAt(rowsPath)])).not.toContain('secret');
 });
 
 test('sends do not wait for replies, and a cut drain closes every socket', async () => {

@@ -76,6 +76,12 @@ test.each([
   });
 });
 
+test('the longest stall lies between tokens, not before the first', () => {
+  const wait = ': wait\n\n';
+  const pieces = [text(''), wait, wait, wait, text('a'), wait, text('b'), text('c', 'length'), usage(3)];
+  expect(read(pieces).stall).toEqual({ ms: 20, endMs: 60 });
+});
+
 test('a short reply keeps its real length', () => {
   expect(read([text('a'), text('', 'length', count(1))]).outputTokens).toBe(1);
   expect(read([text('a'), text('b', 'stop'), DONE]).outputTokens).toBe(2);

@@ -68,10 +68,10 @@ describe('formats', () => {
       'Timestamp,Session ID,Request tokens,Response tokens\n7.0,a,5,1\n9.0,,6,2\n12.0,a,7,3\n',
     );
     expect(trace.format).toBe('burstgpt');
-    expect(trace.requests.map(Object.values)).toEqual([
-      [0, 5, 1, 0],
-      [2, 6, 2, 1],
-      [5, 7, 3, 0],
+    expect(trace.requests).toMatchObject([
+      { atS: 0, inputTokens: 5, outputTokens: 1, conversation: 0 },
+      { atS: 2, inputTokens: 6, outputTokens: 2, conversation: 1 },
+      { atS: 5, inputTokens: 7, outputTokens: 3, conversation: 0, after: trace.requests[0] },
     ]);
   });
 });
@@ -154,7 +154,9 @@ describe('bad files', () => {
     ['an empty file', '', undefined, /is empty/],
     ['a header alone', HEADER, undefined, /no requests/],
     ['a missing column', 'TIMESTAMP,ContextTokens\n', undefined, /azure.*GeneratedTokens/],
-    ['a JSON list', JSON.stringify([turn(0, -1, 0)]), undefined, /JSON list/],
+    ['a cut JSON list', JSON.stringify([turn(0, -1, 0), turn(1, 0, 1)], null, 1).slice(0, -9), 10, /JSON/],
+    ['seconds under the names of Mooncake', arrivingAt([0, 1]).replace('1000', '1.25'), 2, /time_unit/],
+    ['a first turn with no time', `${arrivingAt([0])}{"input_length":1,"output_length":1}`, 2, /timestamp is missing/],
     ['UTF-16', Buffer.from(AZURE, 'utf16le'), undefined, /UTF-8/],
     ['a cut gzip', gzipSync(AZURE).subarray(0, -12), undefined, /cannot be read/],
   ])('%s', async (_, content, line, message) => {
@@ -175,7 +177,7 @@ describe('bad files', () => {
     truncateSync(huge, 9 * 2 ** 30);
     for (const [path, message] of [
       [`${huge}.not`, /no such file/],
-      [scratchFolder(), /regular file/],
+      [scratchFolder(), /no .json file/],
       [huge, /8 GiB/],
     ]) {
       expect(await problemsOf(describeTrace(traceSpec(path)))).toEqual([

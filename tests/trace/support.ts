@@ -9,8 +9,8 @@ export function traceSpec(path, keys = {}) {
 }
 
 /** Describes a trace with this content and reads its window. The file's name gives no format away. */
-export async function load(content, window = 'all') {
-  const spec = traceSpec(scratchFile('trace', content), { window: window ?? undefined });
+export async function load(content, window = 'all', keys = {}) {
+  const spec = traceSpec(scratchFile('trace', content), { window: window ?? undefined, ...keys });
   const description = await describeTrace(spec);
   return { ...description, ...(await readWindow(spec, description.windows[0])) };
 }

@@ -1,9 +1,9 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Verdict } from '../../study/probe.js';
 import type { Goal } from '../../study/trial.js';
 import { InputError } from '../../support/errors.js';
 import { stopSignal } from '../../system/stop-signal.js';
-import { EXIT, positiveNumber, printResult } from '../command.js';
+import { EXIT, positiveNumber, printResult, wholeNumber } from '../command.js';
 import { addExamples } from '../options.js';
 import { probeEndpoint } from '../probe/endpoint.js';
 import { renderProbeResult } from '../probe/render.js';
@@ -13,6 +13,7 @@ import { addSpecOptions, loadSpec } from '../spec-file.js';
 interface ProbeOptions {
   url: string;
   samplingU?: number;
+  concurrency?: number;
   findMax?: boolean;
   json?: boolean;
   set?: string[];
@@ -29,22 +30,37 @@ export function define(command: Command): void {
       "the share of conversations to replay (default: the spec's load, else 1); with --find-max, where to start",
       positiveNumber,
     )
+    .addOption(
+      new Option(
+        '--concurrency <conversations>',
+        'keep this many going at once, in place of the recorded arrivals',
+      )
+        .argParser(atLeastOne)
+        .conflicts(['samplingU', 'findMax']),
+    )
     .option('--find-max', 'search for the highest load that passes')
     .option('--json', 'print the result as JSON')
     .action(probe);
   addExamples(
     command,
     'probe study.yaml --url http://localhost:8000 --sampling-u 0.25',
+    'probe study.yaml --url http://localhost:8000 --concurrency 32',
     'probe study.yaml --url http://localhost:8000 --find-max',
   );
 }
 
+function atLeastOne(text: string): number {
+  positiveNumber(text);
+  return wholeNumber(text);
+}
+
 async function probe(path: string, options: ProbeOptions): Promise<void> {
-  const { samplingU, findMax } = options;
+  const { samplingU, concurrency, findMax } = options;
   const { spec, locate } = await loadSpec(path, { set: options.set, sloOptional: !findMax });
+  const load = (samplingU ?? concurrency) ? { sampling_u: samplingU ?? 1, concurrency } : spec.load;
   const goal: Goal = findMax
     ? { kind: 'find_max', start_u: samplingU }
-    : { kind: 'fixed', sampling_u: samplingU ?? spec.load?.sampling_u ?? 1 };
+    : { kind: 'fixed', sampling_u: 1, ...load };
   const signal = stopSignal();
   try {
     const result = await probeEndpoint(spec, options.url, goal, signal);

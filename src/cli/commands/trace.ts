@@ -1,16 +1,23 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { figure, percent, table } from '../../report/text.js';
 import { parseDuration } from '../../spec/duration.js';
-import type { TraceSpec } from '../../spec/schema.js';
+import { trace as traceSchema, type TraceSpec } from '../../spec/schema.js';
+import { inPlainWords, problemsOf } from '../../spec/wording.js';
 import type { WindowFacts } from '../../study/study.js';
+import { InputError } from '../../support/errors.js';
 import { maxBy } from '../../support/numbers.js';
 import { seconds, spanS, tilesAround } from '../../trace/bounds.js';
 import { describeOpened, type TraceDescription, usableWindows } from '../../trace/describe.js';
 import { openTrace } from '../../trace/open.js';
-import type { ReplaySettings } from '../../workload/settings.js';
-import { printResult } from '../command.js';
+import { positiveNumber, printResult } from '../command.js';
 
-const AS_RECORDED: ReplaySettings = { request_mode: 'chat', time_scale: 1, length_scale: 1 };
+interface TraceOptions {
+  window?: 'all' | { start: string; duration: string };
+  column?: Record<string, string>;
+  timeUnit?: string;
+  arrivalRate?: number;
+  json?: boolean;
+}
 
 interface Lengths {
   total: number;
@@ -29,32 +36,53 @@ interface TraceSummary extends TraceDescription {
 
 export function define(command: Command): void {
   command
-    .argument('<file>', 'a trace, plain or gzipped')
+    .argument('<file>', 'a trace, plain or gzipped, or a folder of conversations')
     .option(
       '--window <window>',
-      'START+DURATION, such as 10m+600s, or all (default: the first 10 minutes)',
+      'START+DURATION, such as 10m+600s or 2023-11-16T18:20:00Z+5m, or all (default: the first 10 minutes)',
       parseWindow,
     )
+    .option(
+      '--column <key=name>',
+      'for another format: time, input_tokens, output_tokens, messages or conversation',
+      parseColumn,
+    )
+    .option('--time-unit <unit>', 'what its times count: s, ms, us or ns')
+    .option('--arrival-rate <rate>', 'conversations a second, for a trace with no times', positiveNumber)
     .option('--json', 'print JSON')
-    .action(async (file: string, options: { window?: TraceSpec['window']; json?: boolean }) => {
-      const summary = await summarize(file, options.window);
+    .action(async (file: string, options: TraceOptions) => {
+      const summary = await summarize(specOf(file, options));
       printResult(options, summary, () => render(summary));
     });
 }
 
-function parseWindow(text: string): TraceSpec['window'] {
+function parseWindow(text: string): TraceOptions['window'] {
   if (text.toLowerCase() === 'all') return 'all';
-  const [start, duration, ...rest] = text.split('+').map(parseDuration);
-  if (start === undefined || !duration || rest.length > 0) {
+  // The last plus, as a date may have one of its own.
+  const [, start, duration] = /^(.+)\+([^+:]+)$/.exec(text) ?? [];
+  if (!start || !duration || !parseDuration(duration)) {
     throw new InvalidArgumentError('Expected START+DURATION, such as 0+90s or 1h+10m, or all.');
   }
   return { start, duration };
 }
 
-async function summarize(file: string, window: TraceSpec['window']): Promise<TraceSummary> {
-  const trace = await openTrace(file);
+function parseColumn(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const [, key, name] = /^(\w+)=(.+)$/.exec(text) ?? [];
+  if (!key || !name) throw new InvalidArgumentError('Expected KEY=NAME, such as input_tokens=prompt_len.');
+  return { ...earlier, [key]: name };
+}
+
+function specOf(path: string, { window, column, timeUnit, arrivalRate }: TraceOptions): TraceSpec {
+  const keys = { path, window, columns: column, time_unit: timeUnit, arrival_rate: arrivalRate };
+  const { data, error } = traceSchema.safeParse(keys, { error: inPlainWords });
+  if (error) throw new InputError(problemsOf(error.issues, ['trace']));
+  return data;
+}
+
+async function summarize(spec: TraceSpec): Promise<TraceSummary> {
+  const trace = await openTrace(spec);
   const { survey } = trace;
-  const { format, ...description } = await describeOpened(trace, { ...AS_RECORDED, window });
+  const { format, ...description } = await describeOpened(trace, spec);
   const busiest = maxBy(tilesAround(survey, description.windows[0]!), (tile) => tile.requests);
   return {
     format,
@@ -64,7 +92,7 @@ async function summarize(file: string, window: TraceSpec['window']): Promise<Tra
     input_tokens: { ...survey.input_tokens, mean: survey.input_tokens.total / survey.requests },
     output_tokens: { ...survey.output_tokens, mean: survey.output_tokens.total / survey.requests },
     ...description,
-    busiest: (await usableWindows(trace, busiest ? [busiest] : [], AS_RECORDED))[0] ?? null,
+    busiest: (await usableWindows(trace, busiest ? [busiest] : [], spec))[0] ?? null,
   };
 }
 

@@ -1,3 +1,4 @@
+import type { Setting } from '../../engines/adapter.js';
 import { launchPlans } from '../../engines/command.js';
 import { baselineOf, totalGpus } from '../../engines/config.js';
 import { adapterFor } from '../../engines/index.js';
@@ -5,13 +6,12 @@ import { EngineApi } from '../../host/engine/engine-api.js';
 import { apiKeyOf } from '../../host/engine/environment.js';
 import { awaitIdle, Symptom } from '../../host/engine/vitals.js';
 import { resolveModel } from '../../host/resolve/model.js';
-import { uncoveredPrompts } from '../../host/resolve/traffic.js';
+import { overlongNote, uncoveredPrompts } from '../../host/resolve/traffic.js';
 import type { ReplayProgress } from '../../load/progress.js';
 import { replay } from '../../load/replay.js';
 import { discoverTarget, type Target } from '../../load/target.js';
 import { warmUp } from '../../load/warm-up.js';
 import { liveText } from '../../report/progress.js';
-import { figure } from '../../report/text.js';
 import { probeText } from '../../report/trial-text.js';
 import { bracketOf } from '../../search/bracket.js';
 import { brokeDown, nextProbe } from '../../search/next-probe.js';
@@ -25,6 +25,7 @@ import type { Goal, Score } from '../../study/trial.js';
 import { InputError } from '../../support/errors.js';
 import { describeTrace } from '../../trace/describe.js';
 import { say } from '../say.js';
+import { loadText } from './render.js';
 
 const PROGRESS_EVERY_S = 10;
 const HANG_MS = 60_000;
@@ -48,6 +49,14 @@ export async function probeEndpoint(
   }
   const window = await checkedWindow(spec);
   const { shape } = await resolveModel(spec, baselineOf(spec));
+  const overlong = await overlongNote(
+    spec,
+    baselineOf(spec).args,
+    settingOf(spec, shape),
+    [window],
+    'window',
+  );
+  if (overlong) say(`note: ${overlong}`);
   const target = await connect(spec, url, shape);
   const simulated = spec.engine.kind === 'sim';
   say(`Warming up ${target.model} at ${target.url}`);
@@ -59,14 +68,18 @@ export async function probeEndpoint(
   const trial = {
     measurements: [{ window: bounds, seed: spec.search.seed, goal }],
     probes,
-    gpus: gpusOf(spec, shape),
+    gpus: totalGpus(spec.engine.kind, baselineOf(spec), settingOf(spec, shape)),
   };
   for (let plan; (plan = nextProbe(context, trial));) {
     if (probes.length > 0) await settle(spec, target, signal);
     const probe = await runProbe(
       spec,
       target,
-      { ...plan, pace: plan.pace ?? idlePace },
+      {
+        ...plan,
+        pace: plan.pace ?? idlePace,
+        ...(goal.kind === 'fixed' && { concurrency: goal.concurrency }),
+      },
       probes.length + 1,
       signal,
     );
@@ -92,6 +105,7 @@ async function checkedWindow(spec: Spec): Promise<WindowFacts> {
   const problems = await uncoveredPrompts(spec, windows);
   if (problems.length > 0) throw new InputError(problems);
   for (const note of notes) say(`note: ${note}`);
+  if (windows.length > 1) say('note: A probe replays one window: the first of trace.windows.');
   return windows[0]!;
 }
 
@@ -106,13 +120,13 @@ function connect(spec: Spec, url: string, shape: ModelShape | null): Promise<Tar
   });
 }
 
-function gpusOf(spec: Spec, model: ModelShape | null): number {
+function settingOf(spec: Spec, model: ModelShape | null): Setting {
   const hardware = {
     gpu_kind: spec.hardware.gpu_kind ?? '',
     gpu_memory_mib: null,
     gpus: spec.hardware.gpus ?? 1,
   };
-  return totalGpus(spec.engine.kind, baselineOf(spec), { hardware, model, spec });
+  return { hardware, model, spec };
 }
 
 async function runProbe(
@@ -127,7 +141,7 @@ async function runProbe(
   const onProgress = (progress: ReplayProgress) => {
     if (progress.elapsed_s < shownAtS + PROGRESS_EVERY_S) return;
     shownAtS = progress.elapsed_s;
-    say(`probe ${number} at sampling_u ${figure(plan.sampling_u)}: ${liveText(progress)}`);
+    say(`probe ${number} at ${loadText(plan)}: ${liveText(progress)}`);
   };
   const tally = await replay(
     { target, trace: spec.trace, slo: spec.slo, plan, rowsPath: null },

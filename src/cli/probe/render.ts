@@ -1,11 +1,11 @@
 import { counted, figure, plain, table } from '../../report/text.js';
 import { passRateText } from '../../report/trial-text.js';
-import type { Percentiles } from '../../study/probe.js';
+import type { Percentiles, ProbePlan } from '../../study/probe.js';
 import type { ProbeResult } from './endpoint.js';
 
 export function renderProbeResult(result: ProbeResult): string {
   const { verdict, reason, requests, passed, missed, estimated, errors } = result;
-  const load = `${figure(result.request_rate)} req/s, sampling_u ${figure(result.sampling_u)}`;
+  const load = `${figure(result.request_rate)} req/s, ${loadText(result)}`;
   const lines = [
     ...searchLines(result),
     `${verdict} at ${load}${result.simulated ? ' (simulated)' : ''}${reason ? `: ${reason}` : ''}`,
@@ -16,14 +16,23 @@ export function renderProbeResult(result: ProbeResult): string {
       ['ms', 'p50', 'p95', 'p99'],
       latencyRow('TTFT', result.ttft_ms),
       latencyRow('TPOT', result.tpot_ms),
+      ...(result.e2e_ms ? [latencyRow('end to end', result.e2e_ms)] : []),
+      ...(result.stall_ms ? [latencyRow('longest stall', result.stall_ms)] : []),
       latencyRow('send lag', result.send_lag_ms),
     ]),
+    ...(result.deferred
+      ? [`Not counted: ${counted(result.deferred, 'later turn')} that fell past the end.`]
+      : []),
     ...errors.map(({ message, count }) => `${counted(count, 'error')}: ${message}`),
     ...(estimated > 0
       ? [`The lengths of ${estimated} replies are estimates: the server sent no usage.`]
       : []),
   ];
   return lines.map(plain).join('\n');
+}
+
+export function loadText({ sampling_u, concurrency }: ProbePlan): string {
+  return concurrency === undefined ? `sampling_u ${figure(sampling_u)}` : `concurrency ${concurrency}`;
 }
 
 function searchLines({ search, verdict, simulated }: ProbeResult): string[] {

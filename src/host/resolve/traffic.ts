@@ -1,5 +1,6 @@
+import type { Setting } from '../../engines/adapter.js';
 import { adapterFor } from '../../engines/index.js';
-import type { Spec } from '../../spec/schema.js';
+import type { Args, Spec } from '../../spec/schema.js';
 import type { Study, WindowFacts } from '../../study/study.js';
 import type { Problem } from '../../support/errors.js';
 import { readWindow } from '../../trace/window.js';
@@ -20,28 +21,39 @@ export async function uncoveredPrompts(spec: Spec, windows: WindowFacts[]): Prom
   return [{ key: `slo.ttft_ms.${steps.length - 1}`, message }];
 }
 
-/** The engine would start, refuse these requests, and so lose them at every load. */
 export async function contextNotes(study: Study): Promise<string[]> {
-  const { spec, trace } = study;
+  const { spec, baseline, trace } = study;
+  return [
+    await overlongNote(
+      spec,
+      baseline.args,
+      study,
+      trace.windows,
+      trace.windows.length > 1 ? 'windows' : 'window',
+    ),
+    await overlongNote(spec, baseline.args, study, trace.held_out, 'held-out windows'),
+  ].filter((note) => note !== null);
+}
+
+/** The engine would start, refuse these requests, and so lose them at every load. */
+export async function overlongNote(
+  spec: Spec,
+  args: Args,
+  setting: Setting,
+  windows: WindowFacts[],
+  where: string,
+): Promise<string | null> {
   const adapter = adapterFor(spec.engine.kind);
-  const context = adapter.contextTokens(study.baseline.args, study);
-  if (context === null) return [];
-  const total = (request: Lengths): number => request.inputTokens + request.outputTokens;
-  const notes: string[] = [];
-  for (const [windows, where] of [
-    [trace.windows, 'window'],
-    [trace.held_out, 'held-out windows'],
-  ] as const) {
-    const longer = await requestsOver(spec, windows, context, total);
-    if (longer.length === 0) continue;
-    const all = windows.reduce((count, window) => count + window.requests, 0);
-    notes.push(
-      `${longer.length} of ${all} requests in the ${where} are longer than the baseline's context of ${context} ` +
-        `tokens (the longest has ${longer.at(-1)}), and will count as misses. ` +
-        `Raise ${adapter.flags.max_context ?? 'the context'}, or lower trace.length_scale.`,
-    );
-  }
-  return notes;
+  const context = adapter.contextTokens(args, setting);
+  if (context === null) return null;
+  const longer = await requestsOver(spec, windows, context, (one) => one.inputTokens + one.outputTokens);
+  if (longer.length === 0) return null;
+  const all = windows.reduce((count, window) => count + window.requests, 0);
+  return (
+    `${longer.length} of ${all} requests in the ${where} are longer than the baseline's context of ${context} ` +
+    `tokens (the longest has ${longer.at(-1)}), and will count as misses. ` +
+    `Raise ${adapter.flags.max_context ?? 'the context'}, or lower trace.length_scale.`
+  );
 }
 
 /** The lengths above the bound, ascending. Only windows that can hold one are read again. */

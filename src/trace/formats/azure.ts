@@ -2,11 +2,10 @@ import type { TraceFormat } from './format.js';
 
 export const azure: TraceFormat = {
   name: 'azure',
-  container: 'csv',
   fields: ['TIMESTAMP', 'ContextTokens', 'GeneratedTokens'],
-  dated: true,
-  read: (fields) => ({
-    timeS: fields.dateTime('TIMESTAMP'),
+  time: 'TIMESTAMP',
+  read: (fields, unit) => ({
+    timeS: fields.time('TIMESTAMP', unit),
     inputTokens: fields.tokens('ContextTokens'),
     outputTokens: fields.tokens('GeneratedTokens'),
   }),

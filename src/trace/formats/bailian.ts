@@ -4,13 +4,13 @@ const NO_PARENT = '-1';
 
 export const bailian: TraceFormat = {
   name: 'bailian',
-  container: 'jsonl',
   fields: ['chat_id', 'timestamp', 'input_length', 'output_length'],
   blockTokens: 16,
-  read(fields) {
+  time: 'timestamp',
+  read(fields, unit = 's') {
     const parent = fields.id('parent_chat_id');
     return {
-      timeS: fields.number('timestamp'),
+      timeS: fields.time('timestamp', unit),
       inputTokens: fields.tokens('input_length'),
       outputTokens: fields.tokens('output_length'),
       id: fields.id('chat_id'),

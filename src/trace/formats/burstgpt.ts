@@ -2,12 +2,13 @@ import type { TraceFormat } from './format.js';
 
 export const burstGpt: TraceFormat = {
   name: 'burstgpt',
-  container: 'csv',
   fields: ['Timestamp', 'Request tokens', 'Response tokens'],
-  read: (fields) => ({
-    timeS: fields.number('Timestamp'),
+  time: 'Timestamp',
+  read: (fields, unit = 's') => ({
+    timeS: fields.time('Timestamp', unit),
     inputTokens: fields.tokens('Request tokens'),
     outputTokens: fields.tokens('Response tokens'),
-    parent: fields.id('Session ID'),
+    session: fields.id('Session ID'),
+    elapsedS: fields.span('Elapsed time', unit),
   }),
 };

@@ -1,8 +1,9 @@
-import { setImmediate as afterReads, setTimeout as sleep } from 'node:timers/promises';
-import { newRecords, Referee } from '../slo/referee.js';
-import type { Slo } from '../spec/schema.js';
+import { setImmediate as afterReads } from 'node:timers/promises';
+import { Referee } from '../slo/referee.js';
+import type { Slo, TraceSpec } from '../spec/schema.js';
 import type { EarlyStop, Tally } from '../study/probe.js';
 import type { ThreadContext } from '../system/thread.js';
+import { Schedule } from '../workload/schedule.js';
 import type { RequestRecord, Workload } from '../workload/types.js';
 import { CompletionClient } from './client.js';
 import { Outbox } from './outbox.js';
@@ -15,29 +16,37 @@ import type { Target } from './target.js';
 const TICK_MS = 20;
 /** Writing bodies holds up sends and reads for no longer than this, plus one body. */
 const PREPARE_MS = 1;
+/** Timers are no finer than this. */
+const TIMER_MS = 1;
+const NEVER_NOTIFIED = new Int32Array(new SharedArrayBuffer(4));
 const REFEREE_EVERY_MS = 50;
 const REPORT_EVERY_MS = 1000;
 
-/** Sends a workload on its schedule, whatever the engine does, until the referee ends the probe. */
-export class OpenLoop {
-  readonly records: RequestRecord[];
+/** Sends a workload on its schedule, until the referee ends the probe. */
+export class Sender {
+  readonly schedule: Schedule;
   readonly client: CompletionClient;
   private readonly outbox: Outbox;
   private readonly referee: Referee;
   private readonly stalls = new StallLog();
   private startMs = 0;
   private wokeMs = 0;
+  private wake = () => {};
 
   constructor(
     target: Target,
     private readonly workload: Workload,
     slo: Slo,
     earlyStop: EarlyStop,
+    conversationId: TraceSpec['conversation_id'],
   ) {
-    this.records = newRecords(workload);
-    this.client = new CompletionClient(target, () => this.now());
-    this.outbox = new Outbox(this.records, new BodyWriter(target, workload.blockTokens));
-    this.referee = new Referee(workload, this.records, slo, earlyStop, (atMs) => this.stalls.delayMs(atMs));
+    const writer = new BodyWriter(target, workload.blockTokens, conversationId);
+    this.schedule = new Schedule(workload);
+    this.outbox = new Outbox(this.schedule, writer);
+    // One step of an engine brings a read for every stream, and no timer fires until all are done.
+    const onRead = (nowMs: number) => nowMs >= this.schedule.nextDueMs && this.sendDue();
+    this.client = new CompletionClient(target, writer, () => this.now(), onRead);
+    this.referee = new Referee(workload, this.schedule, slo, earlyStop, (atMs) => this.stalls.delayMs(atMs));
   }
 
   /** `wrapUp` means that the engine has died. */
@@ -57,7 +66,7 @@ export class OpenLoop {
     let refereeAtMs = 0;
     let reportAtMs = 0;
     for (;;) {
-      for (let due; (due = this.outbox.takeDue(this.now()));) void this.client.send(due.record, due.body);
+      this.sendDue();
       // Tokens that have arrived are read before anything is judged.
       await afterReads();
       const nowMs = this.now();
@@ -76,14 +85,40 @@ export class OpenLoop {
     }
   }
 
+  private sendDue(): void {
+    this.outbox.collect(this.now());
+    for (let next; this.client.hasRoom && (next = this.outbox.take());) {
+      const { record, body } = next;
+      this.client.send(record, body, () => this.onEnd(record));
+    }
+  }
+
+  private onEnd(record: RequestRecord): void {
+    const { nextDueMs } = this.schedule;
+    this.schedule.ended(record, this.now());
+    if (this.schedule.nextDueMs < nextDueMs) this.wake();
+  }
+
   private async prepareOrSleep(): Promise<void> {
-    const untilMs = Math.min(this.outbox.nextDueMs, this.now() + PREPARE_MS);
+    const untilMs = Math.min(this.schedule.nextDueMs, this.now() + PREPARE_MS);
     while (this.now() < untilMs && this.outbox.prepareOne(this.now()));
-    const sleepMs = Math.min(TICK_MS, this.outbox.nextDueMs - this.now());
+    const sleepMs = Math.min(TICK_MS, this.schedule.nextDueMs - this.now());
     if (sleepMs <= 0 || this.now() >= untilMs) return;
     const plannedMs = this.now() + sleepMs;
-    await sleep(sleepMs);
+    // The last fraction of a millisecond is waited out in place, which unlike spinning costs no CPU.
+    if (sleepMs < TIMER_MS) Atomics.wait(NEVER_NOTIFIED, 0, 0, sleepMs);
+    else await this.sleep(Math.floor(sleepMs));
     this.noteWake(plannedMs, this.now());
+  }
+
+  private sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = setTimeout(resolve, ms);
+      this.wake = () => {
+        clearTimeout(timer);
+        resolve();
+      };
+    });
   }
 
   private noteWake(plannedMs: number, nowMs: number): void {
