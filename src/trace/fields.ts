@@ -48,11 +48,7 @@ export class Fields {
       return this.bad(name, value, `${expected}, such as 2024-05-10 18:15:46.68`);
     }
     if (unit) return this.number(name) / PER_SECOND[unit];
-    return this.bad(
-      name,
-      value,
-      'a date and time, or a number and its unit in trace.time_unit',
-    );
+    return this.bad(name, value, 'a date and time, or a number and its unit in trace.time_unit');
   }
 
   /** Optional. A length of time, in seconds. */

@@ -43,7 +43,11 @@ test('a fail exits 3, having run its whole window', async () => {
 
 test('--concurrency replays synthetic traffic, and overlong requests are announced', async () => {
   const { url } = await startServer();
-  const trace = { synthetic: { input_tokens: 90, output_tokens: 20 }, arrival_rate: 10, window: { duration: 1 } };
+  const trace = {
+    synthetic: { input_tokens: 90, output_tokens: 20 },
+    arrival_rate: 10,
+    window: { duration: 1 },
+  };
   const engine = { kind: 'vllm', args: { 'max-model-len': 100 } };
   const { result, stderr } = await probe(specFile({ trace, engine }), url, ['--concurrency', '3']);
   expect(result).toMatchObject({ verdict: 'pass', concurrency: 3 });

@@ -22,7 +22,13 @@ async function handle(request, response) {
   if (fault === 'reset_reused' && usedSockets.has(request.socket)) return request.socket.resetAndDestroy();
   usedSockets.add(request.socket);
 
-  const entry = { body: await json(request), url: request.url, headers: request.headers, receivedMs, open: true };
+  const entry = {
+    body: await json(request),
+    url: request.url,
+    headers: request.headers,
+    receivedMs,
+    open: true,
+  };
   const failing = seen.push(entry) > faultAfter ? fault : null;
   response.on('close', () => (entry.open = false));
   if (failing === 'reset') return request.socket.resetAndDestroy();

@@ -11,7 +11,11 @@ import { startServer, traceFile } from './fixtures.js';
 
 const slo = { pass_rate: 0.95, ttft_ms: 5000, tpot_ms: 1000 };
 
-function run(server, path, { seconds = 1, early_stop = 'never', rowsPath = null, keys, concurrency, ...hooks } = {}) {
+function run(
+  server,
+  path,
+  { seconds = 1, early_stop = 'never', rowsPath = null, keys, concurrency, ...hooks } = {},
+) {
   const trace = { path, request_mode: 'chat', time_scale: 1, length_scale: 1, ...keys };
   const window = { start_s: 0, duration_s: seconds };
   const plan = { measurement: 0, window, seed: 0, sampling_u: 1, concurrency, early_stop, pace: null };
@@ -97,7 +101,8 @@ test('a fixed concurrency goes round the window', async () => {
   const rowsPath = join(scratchFolder(), 'rows.jsonl');
   const tally = await run(server, traceFile(3, 400), { seconds: 2, concurrency: 2, rowsPath });
   const rows = rowsAt(rowsPath);
-  const openAt = (ms) => rows.filter((row) => row.sent_ms <= ms && !(row.finished && row.last_token_ms <= ms));
+  const openAt = (ms) =>
+    rows.filter((row) => row.sent_ms <= ms && !(row.finished && row.last_token_ms <= ms));
   expect(Math.max(...rows.map((row) => openAt(row.sent_ms).length))).toBe(2);
   expect(tally.passed).toBeGreaterThan(3);
   expect(tally.request_rate).toBe(tally.passed / 2);

@@ -20,7 +20,8 @@ function read(response, cuts = []) {
 }
 
 const CHUNKED = 'HTTP/1.1 200 OK\r\nTransfer-Encoding: Chunked\r\n\r\n';
-const chunk = (text, extension = '') => `${Buffer.byteLength(text).toString(16).toUpperCase()}${extension}\r\n${text}\r\n`;
+const chunk = (text, extension = '') =>
+  `${Buffer.byteLength(text).toString(16).toUpperCase()}${extension}\r\n${text}\r\n`;
 
 test('any body, framed in any way and split anywhere, is read as it was written', () => {
   const pieces = fc.array(fc.string({ unit: 'grapheme', minLength: 1 }), { maxLength: 6 });
@@ -30,7 +31,10 @@ test('any body, framed in any way and split anywhere, is read as it was written'
       const sized = `content-length: ${Buffer.byteLength(text)}\r\n\r\n${text}`;
       for (const [response, reusable] of [
         [`${CHUNKED}${texts.map((one) => chunk(one)).join('')}0\r\n\r\n`, true],
-        [`HTTP/1.1 100 Continue\r\n\r\n${CHUNKED}${texts.map((one) => chunk(one, ';a=1')).join('')}0\r\nx: y\r\n\r\n`, true],
+        [
+          `HTTP/1.1 100 Continue\r\n\r\n${CHUNKED}${texts.map((one) => chunk(one, ';a=1')).join('')}0\r\nx: y\r\n\r\n`,
+          true,
+        ],
         [`HTTP/1.1 200\r\n${sized}`, true],
         [`HTTP/1.1 200 OK\r\nConnection: close\r\n${sized}`, false],
         [`HTTP/1.0 200 OK\r\n\r\n${text}`, false],

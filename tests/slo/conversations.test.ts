@@ -2,6 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { judge } from '../../src/slo/judge.js';
 import { Referee } from '../../src/slo/referee.js';
+import { mean } from '../../src/support/numbers.js';
 import { Schedule } from '../../src/workload/schedule.js';
 import { evenWindow, plan } from '../workload/support.js';
 
@@ -14,7 +15,14 @@ function chats(count, thinkS) {
   for (let turn = 0; turn < 10; turn++) {
     for (let conversation = 0; conversation < count; conversation++) {
       const after = requests[requests.length - count];
-      requests.push({ atS: 10 * turn + conversation, inputTokens: 9, outputTokens: 11, conversation, after, thinkS });
+      requests.push({
+        atS: 10 * turn + conversation,
+        inputTokens: 9,
+        outputTokens: 11,
+        conversation,
+        after,
+        thinkS,
+      });
     }
   }
   return { requests, durationS: 100, blockTokens: 1 };
@@ -32,7 +40,10 @@ function play(workload, paceOf, slo = SLO, earlyStop = 'hopeless') {
       const [ttft, tpot] = paceOf(record.plan);
       if (nowMs < record.sentMs + ttft) continue;
       record.firstTokenMs = record.sentMs + ttft;
-      record.outputTokens = Math.min(record.plan.outputTokens, 1 + Math.floor((nowMs - record.firstTokenMs) / tpot));
+      record.outputTokens = Math.min(
+        record.plan.outputTokens,
+        1 + Math.floor((nowMs - record.firstTokenMs) / tpot),
+      );
       record.lastTokenMs = record.firstTokenMs + (record.outputTokens - 1) * tpot;
       record.stall = { ms: record.outputTokens > 1 ? tpot : 0, endMs: record.lastTokenMs };
       record.finished = record.outputTokens === record.plan.outputTokens;
@@ -75,7 +86,12 @@ describe('a later turn', () => {
   test('is a miss if a stuck reply kept it from being sent', () => {
     const stuck = ({ conversation, dueMs }) => [conversation === 0 && dueMs === 0 ? Infinity : 100, 10];
     const probe = play(plan(chats(9, 1)), stuck, { ...SLO, tpot_ms: 50 });
-    expect(probe).toMatchObject({ verdict: 'fail', passed: 80, misses: { ttft: 1, unsent: 9 }, request_rate: 0.81 });
+    expect(probe).toMatchObject({
+      verdict: 'fail',
+      passed: 80,
+      misses: { ttft: 1, unsent: 9 },
+      request_rate: 0.81,
+    });
   });
 
   test('of a fixed load is sent however late, but only the window counts towards the rate', () => {
@@ -86,18 +102,23 @@ describe('a later turn', () => {
   test('is never sent early or twice, at any load, and the rate is never above what was sent', () => {
     const loads = fc.double({ min: 0.1, max: 3, noNaN: true });
     fc.assert(
-      fc.property(loads, fc.option(fc.nat(12), { nil: undefined }), fc.nat(900), (samplingU, thinkS, tpot) => {
-        const workload = plan(chats(4, thinkS), { samplingU, pace: { ttft_ms: 100, tpot_ms: tpot } });
-        const { records, request_rate, requests, deferred = 0 } = play(workload, () => [100, tpot + 1]);
-        const endOf = new Map();
-        for (const { plan, lastTokenMs } of records.filter((record) => record.plan.judged)) {
-          const key = `${plan.family}-${plan.conversation}`;
-          if (plan.after) expect(plan.dueMs).toBeGreaterThanOrEqual(endOf.get(key));
-          endOf.set(key, lastTokenMs);
-        }
-        expect(requests + deferred).toBe(workload.requests.filter((request) => request.judged).length);
-        expect(Math.round(100 * request_rate)).toBeLessThanOrEqual(records.length);
-      }),
+      fc.property(
+        loads,
+        fc.option(fc.nat(12), { nil: undefined }),
+        fc.nat(900),
+        (samplingU, thinkS, tpot) => {
+          const workload = plan(chats(4, thinkS), { samplingU, pace: { ttft_ms: 100, tpot_ms: tpot } });
+          const { records, request_rate, requests, deferred = 0 } = play(workload, () => [100, tpot + 1]);
+          const endOf = new Map();
+          for (const { plan, lastTokenMs } of records.filter((record) => record.plan.judged)) {
+            const key = `${plan.family}-${plan.conversation}`;
+            if (plan.after) expect(plan.dueMs).toBeGreaterThanOrEqual(endOf.get(key));
+            endOf.set(key, lastTokenMs);
+          }
+          expect(requests + deferred).toBe(workload.requests.filter((request) => request.judged).length);
+          expect(Math.round(100 * request_rate)).toBeLessThanOrEqual(records.length);
+        },
+      ),
       { seed: 1, numRuns: 30 },
     );
   });
@@ -107,20 +128,27 @@ describe('a fixed concurrency', () => {
   const pace = { ttft_ms: 500, tpot_ms: 100 };
 
   test('keeps that many conversations going, each use with prompts of its own', () => {
-    const { request_rate, verdict, records } = play(plan(chats(2, 0.5), { concurrency: 6, pace }), () => [500, 100]);
+    const { request_rate, verdict, records } = play(plan(chats(2, 0.5), { concurrency: 6, pace }), () => [
+      500, 100,
+    ]);
     // Ten replies of 1.5 s and nine pauses make one conversation.
     expect(request_rate).toBeCloseTo((6 * 10) / 19.5, 1);
     expect(verdict).toBe('pass');
-    const openAt = (atMs) => records.filter((r) => r.sentMs <= atMs && !(r.finished && r.lastTokenMs <= atMs));
+    const openAt = (atMs) =>
+      records.filter((r) => r.sentMs <= atMs && !(r.finished && r.lastTokenMs <= atMs));
     expect(Math.max(...records.map((record) => openAt(record.sentMs).length))).toBeLessThanOrEqual(6);
-    const firstTurns = records.filter(({ plan }) => !plan.after).map(({ plan }) => `${plan.family}-${plan.conversation}`);
+    const firstTurns = records
+      .filter(({ plan }) => !plan.after)
+      .map(({ plan }) => `${plan.family}-${plan.conversation}`);
     expect(new Set(firstTurns).size).toBe(firstTurns.length);
   });
 
   test('starts in steady state, so that replies longer than the window give the true rate', () => {
     const window = evenWindow(400, 100, (i) => ({ outputTokens: i % 2 ? 500 : 3500 }));
-    const { request_rate } = play(plan(window, { concurrency: 200, pace }), () => [500, 100]);
-    expect(Math.abs(request_rate - 1)).toBeLessThan(0.2);
+    const rates = [0, 1, 2, 3, 4, 5, 6, 7].map(
+      (seed) => play(plan(window, { concurrency: 200, pace, seed }), () => [500, 100]).request_rate,
+    );
+    expect(Math.abs(mean(rates) - 1)).toBeLessThan(0.08);
   });
 
   test('stops early when it is hopeless', () => {
@@ -131,7 +159,12 @@ describe('a fixed concurrency', () => {
 
 describe('limits on the whole reply', () => {
   const probe = (slo, outputTokens, pace) =>
-    play(plan(evenWindow(20, 20, () => ({ outputTokens }))), () => pace, { pass_rate: 0.95, ...slo }, 'never');
+    play(
+      plan(evenWindow(20, 20, () => ({ outputTokens }))),
+      () => pace,
+      { pass_rate: 0.95, ...slo },
+      'never',
+    );
 
   test('e2e_ms is inclusive, and counts the wait', () => {
     expect(probe({ e2e_ms: 1500 }, 11, [500, 100])).toMatchObject({ verdict: 'pass', pressure: { e2e: 1 } });
@@ -144,7 +177,10 @@ describe('limits on the whole reply', () => {
   });
 
   test('max_stall_ms sees past gaps and a present silence, but not the wait for the first token', () => {
-    expect(probe({ max_stall_ms: 200 }, 11, [900, 200])).toMatchObject({ verdict: 'pass', pressure: { stall: 1 } });
+    expect(probe({ max_stall_ms: 200 }, 11, [900, 200])).toMatchObject({
+      verdict: 'pass',
+      pressure: { stall: 1 },
+    });
     expect(probe({ max_stall_ms: 200 }, 11, [100, 250]).misses).toMatchObject({ stall: 20 });
     expect(probe({ max_stall_ms: 200 }, 11, [100, 1e9]).misses).toMatchObject({ stall: 20 });
   });

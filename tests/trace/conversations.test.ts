@@ -20,7 +20,15 @@ async function loadSpec(path, keys) {
 }
 
 describe('WEKA', () => {
-  const call = (t, tokens, more) => ({ t, type: 's', in: tokens, out: 5, hash_ids: [1, 2], api_time: 2, ...more });
+  const call = (t, tokens, more) => ({
+    t,
+    type: 's',
+    in: tokens,
+    out: 5,
+    hash_ids: [1, 2],
+    api_time: 2,
+    ...more,
+  });
   const agent = {
     block_size: 32,
     hash_id_scope: 'local',
@@ -66,7 +74,9 @@ describe('WEKA', () => {
 
 test("BurstGPT's think time is the gap less the service's own time, and turns share a growing prefix", async () => {
   const rows = ['0,a,3,100,5', '10,a,30,300,5', '20,a,1,400,5', '31,a,1,50,5'];
-  const trace = await load(['Timestamp,Session ID,Elapsed time,Request tokens,Response tokens', ...rows].join('\n'));
+  const trace = await load(
+    ['Timestamp,Session ID,Elapsed time,Request tokens,Response tokens', ...rows].join('\n'),
+  );
   expect(links(trace).slice(1)).toEqual([
     [300, 100, 7],
     [400, 300, 0],
@@ -86,9 +96,17 @@ describe("AIPerf's extensions", () => {
   });
 
   test('text_input is the new message of its session', async () => {
-    const turns = ['Hello', 'And then?'].map((text_input) => ({ session_id: 1, text_input, output_length: 2 }));
+    const turns = ['Hello', 'And then?'].map((text_input) => ({
+      session_id: 1,
+      text_input,
+      output_length: 2,
+    }));
     const { requests } = await load(jsonl(turns));
-    expect(requests[1].text.messages.map(({ content }) => content)).toEqual(['Hello', ' and and', 'And then?']);
+    expect(requests[1].text.messages.map(({ content }) => content)).toEqual([
+      'Hello',
+      ' and and',
+      'And then?',
+    ]);
   });
 });
 
@@ -102,9 +120,17 @@ describe('ShareGPT', () => {
   });
 
   test('each reply is a request with all that was said before it', async () => {
-    const said = [['gpt', 'stray'], ['human', 'a "b" {'], ['gpt', 'x'.repeat(40)], ['human', 'c'], ['gpt', 'd']];
+    const said = [
+      ['gpt', 'stray'],
+      ['human', 'a "b" {'],
+      ['gpt', 'x'.repeat(40)],
+      ['human', 'c'],
+      ['gpt', 'd'],
+    ];
     const conversations = said.map(([from, value]) => ({ from, value }));
-    const trace = await load(JSON.stringify([{ id: 'c', conversations }], null, 2), 'all', { think_time: '3s' });
+    const trace = await load(JSON.stringify([{ id: 'c', conversations }], null, 2), 'all', {
+      think_time: '3s',
+    });
     expect(trace.requests).toMatchObject([
       { outputTokens: 10, text: { messages: [{ role: 'user', content: 'a "b" {' }] } },
       { outputTokens: 1, thinkS: 3, text: { messages: [{}, { role: 'assistant' }, { content: 'c' }] } },
@@ -124,7 +150,12 @@ describe('logs and other tables', () => {
   test('a request log prefers what was made to what was allowed', async () => {
     const trace = await load(jsonl(['2024-05-10T00:00:00Z', '2024-05-10T00:00:02.5Z'].map(entry)));
     expect(trace.format).toBe('messages');
-    expect(trace.requests[1]).toMatchObject({ atS: 2.5, inputTokens: 11, outputTokens: 7, text: { messages } });
+    expect(trace.requests[1]).toMatchObject({
+      atS: 2.5,
+      inputTokens: 11,
+      outputTokens: 7,
+      text: { messages },
+    });
   });
 
   test('the unit of a bare number must be stated', async () => {
@@ -149,7 +180,9 @@ describe('logs and other tables', () => {
       { atS: 2.5, inputTokens: 20, after: { atS: 0 } },
     ]);
     const slip = { columns: { ...columns, output_tokens: 'out' } };
-    expect(await problemsOf(load(table, 'all', slip))).toMatchObject([{ key: 'trace.columns.output_tokens' }]);
+    expect(await problemsOf(load(table, 'all', slip))).toMatchObject([
+      { key: 'trace.columns.output_tokens' },
+    ]);
   });
 
   test('a JSON file splits into its objects, however it is laid out', async () => {
@@ -170,7 +203,11 @@ describe('logs and other tables', () => {
 
 describe('synthetic traffic', () => {
   test('follows its distributions, the same each time', async () => {
-    const synthetic = { input_tokens: { mean: 500, stddev: 300 }, output_tokens: { min: 10, max: 20 }, duration: 100 };
+    const synthetic = {
+      input_tokens: { mean: 500, stddev: 300 },
+      output_tokens: { min: 10, max: 20 },
+      duration: 100,
+    };
     const { requests } = await loadSpec('', { synthetic, arrival_rate: 50 });
     const inputs = requests.map((request) => request.inputTokens);
     expect(requests.length / 5000).toBeCloseTo(1, 1);
@@ -181,7 +218,13 @@ describe('synthetic traffic', () => {
   });
 
   test('turns grow, and conversations share only the stated prefix', async () => {
-    const synthetic = { input_tokens: 100, output_tokens: 10, turns: 2, shared_prefix_tokens: 32, duration: 20 };
+    const synthetic = {
+      input_tokens: 100,
+      output_tokens: 10,
+      turns: 2,
+      shared_prefix_tokens: 32,
+      duration: 20,
+    };
     const { requests } = await loadSpec('', { synthetic, think_time: 1 });
     const [a, b] = requests.filter((request) => request.after);
     expect(a).toMatchObject({ inputTokens: 242, thinkS: 1, after: { inputTokens: 132, blocks: a.blocks } });

@@ -156,7 +156,12 @@ describe('bad files', () => {
     ['a missing column', 'TIMESTAMP,ContextTokens\n', undefined, /azure.*GeneratedTokens/],
     ['a cut JSON list', JSON.stringify([turn(0, -1, 0), turn(1, 0, 1)], null, 1).slice(0, -9), 10, /JSON/],
     ['seconds under the names of Mooncake', arrivingAt([0, 1]).replace('1000', '1.25'), 2, /time_unit/],
-    ['a first turn with no time', `${arrivingAt([0])}{"input_length":1,"output_length":1}`, 2, /timestamp is missing/],
+    [
+      'a first turn with no time',
+      `${arrivingAt([0])}{"input_length":1,"output_length":1}`,
+      2,
+      /timestamp is missing/,
+    ],
     ['UTF-16', Buffer.from(AZURE, 'utf16le'), undefined, /UTF-8/],
     ['a cut gzip', gzipSync(AZURE).subarray(0, -12), undefined, /cannot be read/],
   ])('%s', async (_, content, line, message) => {
