@@ -1,38 +1,109 @@
 import type { Args, Env, Spec } from '../spec/schema.js';
-import { type Config, type RoleName, rolesOf } from '../study/config.js';
-import type { EngineAdapter } from './adapter.js';
+import { holdsSecret } from '../spec/secrets.js';
+import { type Config, processesOf, type RoleName } from '../study/config.js';
+import type { Endpoint, EngineAdapter, Invocation, LaunchContext, Router } from './adapter.js';
+import { exampleEndpoints } from './endpoints.js';
+import { renderPlain } from './flags.js';
 import { adapterFor } from './index.js';
-import { looksSecret, secretFlagVariable } from './secrets.js';
+import { filledValues, filledWords, type Placeholders, placeholdersOf } from './placeholders.js';
+import { secretFlagVariable } from './secrets.js';
+
+/** The lease decides which GPUs a process sees. */
+export const GPU_VARIABLE = /^(CUDA|HIP|ROCR|NVIDIA)_VISIBLE_DEVICES$/;
 
 export interface ProcessPlan {
   role: RoleName;
+  /** From 0, within its role. */
+  replica: number;
   /** The flags that `argv` was made from, without those that redline adds. */
   args: Args;
   argv: string[];
   /** What the spec and redline set, over the host's environment. */
   env: Env;
+  /** A file that `argv` names, to be written first. */
+  options?: Invocation['options'] & { path: string };
+  readyWhen?: Router['readyWhen'];
+  placeholders: Placeholders;
 }
 
-/** Each process of a config as it is started, secrets included. Without `ports`, engines take their default. */
-export function launchPlans(spec: Spec, config: Config, ports: number[] = []): ProcessPlan[] {
+/** Where a config is launched. It is all that a process needs to know of the others, on whatever host they are. */
+export interface Venue {
+  /** One for each of `processesOf(config)`. */
+  endpoints: Endpoint[];
+  /** `{trial_dir}`. */
+  folder: string;
+}
+
+/**
+ * Each process of a config as it is started, secrets included. Without a venue, a lone server keeps the engine's
+ * default port, and several processes get example ports.
+ */
+export function launchPlans(spec: Spec, config: Config, venue?: Venue): ProcessPlan[] {
   const adapter = adapterFor(spec.engine.kind);
-  const processes = rolesOf(config).flatMap((role) => Array.from({ length: role.replicas }, () => role));
-  return processes.map(({ name, args, env }, index) => {
-    const launch = adapter.launch(args, {
+  const processes = processesOf(config);
+  const { endpoints, folder } = venue ?? { endpoints: exampleEndpoints(adapter, config), folder: '.' };
+  const workers = processes.flatMap(({ role }, at) => (role === 'router' ? [] : { role, ...endpoints[at]! }));
+  return processes.flatMap((process, at) => {
+    const { host, port, side_port } = endpoints[at]!;
+    return planOf(spec, process, {
       model: spec.model.id,
       modelConfig: spec.model.config ?? null,
-      port: ports[index] ?? null,
+      role: process.role,
+      host,
+      port: venue || processes.length > 1 ? port : null,
+      sidePort: side_port,
+      workers,
+      folder,
+      optionsPath: `${folder}/${process.role}-${process.replica}.yaml`,
       requestMode: spec.trace.request_mode,
       readyTimeoutS: spec.engine.ready_timeout,
     });
-    const argv = [...(spec.engine.command ?? adapter.program), ...launch.argv];
-    return { role: name, args, argv, env: { ...launch.env, ...env } };
   });
 }
 
+/** None for a router that the engine does not have, which `illegalReasons` reports. */
+function planOf(
+  spec: Spec,
+  process: ReturnType<typeof processesOf>[number],
+  context: LaunchContext,
+): ProcessPlan[] {
+  const { role, replica } = process;
+  const placeholders = placeholdersOf(context, replica);
+  const args = filledValues(process.args, placeholders);
+  const start = startOf(spec, args, context);
+  if (!start) return [];
+  const { program, argv, env, options, readyWhen } = start;
+  const own = Object.entries(filledValues(process.env, placeholders)).filter(
+    ([name]) => !GPU_VARIABLE.test(name),
+  );
+  return [
+    {
+      role,
+      replica,
+      args,
+      argv: [...filledWords(program, placeholders), ...argv],
+      env: { ...env, ...Object.fromEntries(own) },
+      ...(options && { options: { ...options, path: context.optionsPath } }),
+      ...(readyWhen && { readyWhen }),
+      placeholders,
+    },
+  ];
+}
+
+/** A router with a command of its own is a program that redline knows nothing of, so it gets only its own flags. */
+function startOf({ engine }: Spec, args: Args, context: LaunchContext): Router | null {
+  const adapter = adapterFor(engine.kind);
+  const command = engine.roles?.[context.role]?.command;
+  if (context.role !== 'router') {
+    return { program: command ?? engine.command ?? adapter.program, ...adapter.launch(args, context) };
+  }
+  const standard = adapter.router(args, context);
+  return command ? { program: command, argv: renderPlain(args), env: standard?.env ?? {} } : standard;
+}
+
 /** `launchPlans` as it may be shown and stored: each secret is replaced by a variable's name. */
-export function processPlans(spec: Spec, config: Config, ports: number[] = []): ProcessPlan[] {
-  return launchPlans(spec, withoutSecrets(adapterFor(spec.engine.kind), config), ports);
+export function processPlans(spec: Spec, config: Config, venue?: Venue): ProcessPlan[] {
+  return launchPlans(spec, withoutSecrets(adapterFor(spec.engine.kind), config), venue);
 }
 
 /** The command to deploy, one line for each process. It reads its secrets from the shell's variables. */
@@ -41,14 +112,22 @@ export function shellCommand(spec: Spec, config: Config): string {
   // A deployed engine must compute its prompts, whatever stood in for that while decoding was measured.
   const deployed: Spec = { ...spec, trace: { ...spec.trace, request_mode: 'chat' } };
   return processPlans(deployed, config)
-    .map(({ args, argv, env }) => {
+    .map(({ args, argv, env, options }) => {
       const secrets = Object.keys(args).flatMap((flag) => secretFlagVariable(adapter, flag) ?? []);
       const words = argv.map((word) =>
         secrets.some((name) => word === `$${name}`) ? `"${word}"` : quote(word),
       );
-      return [...shellEnv(env), ...words].join(' ');
+      return withOptions([...shellEnv(env), ...words].join(' '), options);
     })
     .join('\n');
+}
+
+/** JSON is YAML too. A shell cannot merge two files, so that is left to the reader. */
+function withOptions(command: string, options: ProcessPlan['options']): string {
+  if (!options) return command;
+  const [path, json] = [quote(options.path), JSON.stringify(options.data)];
+  if (options.base === null) return `printf %s ${quote(json)} > ${path} && ${command}`;
+  return `${command} # ${path} is ${JSON.stringify(options.base)} with ${json} on top`;
 }
 
 function withoutSecrets(adapter: EngineAdapter, config: Config): Config {
@@ -59,7 +138,7 @@ function withoutSecrets(adapter: EngineAdapter, config: Config): Config {
       return variable && value !== null && typeof value !== 'boolean' ? `$${variable}` : value;
     }),
     env: mapValues(owner.env, (value, name) =>
-      looksSecret(name) && typeof value === 'string' && value !== '' ? { from_env: name } : value,
+      typeof value === 'string' && holdsSecret(name, value) ? { from_env: name } : value,
     ),
   });
   return { ...hide(config), roles: mapValues(config.roles, hide) };

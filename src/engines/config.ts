@@ -1,54 +1,69 @@
-import type { Args, EngineKind, FlagValue, Spec } from '../spec/schema.js';
+import { type Args, type EngineKind, type FlagValue, MAX_REPLICAS } from '../spec/schema.js';
 import {
   type Config,
   isKnob,
   type Knob,
   knobsOf,
   parseKnob,
+  processesOf,
   type RoleName,
   rolesOf,
   sameValue,
-  singleServer,
   type Space,
+  workersOf,
 } from '../study/config.js';
 import { sum } from '../support/numbers.js';
 import type { Setting } from './adapter.js';
 import { countOf, wordOf } from './flags.js';
 import { adapterFor } from './index.js';
+import { routerFlag } from './roles.js';
 
-/** The config that the user wrote, with canonical flags. */
-export function baselineOf({ engine }: Pick<Spec, 'engine'>): Config {
-  const args = canonicalArgs(engine.kind, engine.args);
-  return singleServer({ ...args, ...adapterFor(engine.kind).pins?.(args) }, engine.env);
-}
+export { baselineOf, canonicalArgs } from './roles.js';
 
-/** One entry for each process, in the order of `processPlans`. */
+/** One entry for each process, in the order of `processPlans`. A router needs none. */
 export function gpuNeeds(
   kind: EngineKind,
   config: Config,
   setting: Setting,
 ): { role: RoleName; gpus: number }[] {
-  return rolesOf(config).flatMap(({ name, replicas, args }) =>
-    Array.from({ length: replicas }, () => ({ role: name, gpus: adapterFor(kind).gpus(args, setting) })),
-  );
+  return processesOf(config).map(({ role, args }) => ({
+    role,
+    gpus: role === 'router' ? 0 : adapterFor(kind).gpus(args, setting),
+  }));
 }
 
 export function totalGpus(kind: EngineKind, config: Config, setting: Setting): number {
-  return sum(gpuNeeds(kind, config, setting).map((need) => need.gpus));
+  return sum(workersOf(config).map(({ replicas, args }) => replicas * adapterFor(kind).gpus(args, setting)));
 }
 
 /** Every known reason why the config cannot start. */
 export function illegalReasons(kind: EngineKind, config: Config, setting: Setting): string[] {
   const reasons = rolesOf(config).flatMap(({ name, args }) =>
-    [...adapterFor(kind).illegal(args, setting), ...commonFaults(args)].map((reason) =>
-      name === 'server' ? reason : `${name}: ${reason}`,
+    [...(name === 'router' ? [] : adapterFor(kind).illegal(args, setting)), ...commonFaults(args)].map(
+      (reason) => (name === 'server' ? reason : `${name}: ${reason}`),
     ),
   );
   const gpus = totalGpus(kind, config, setting);
   if (gpus > setting.hardware.gpus) {
     reasons.push(`it needs ${gpus} GPUs, and a trial may take ${setting.hardware.gpus}`);
   }
-  return reasons;
+  return [...reasons, ...replicaFaults(config)];
+}
+
+function replicaFaults(config: Config): string[] {
+  const roles = rolesOf(config);
+  const faults = roles.flatMap(({ name, replicas }) => {
+    const most = name === 'router' || !config.roles.router ? 1 : MAX_REPLICAS;
+    if ((countOf(replicas) ?? Infinity) <= most) return [];
+    const hint = config.roles.router ? '' : ', as there is no router';
+    return [`${name}.replicas must be ${most > 1 ? `from 1 to ${most}` : 1}${hint}`];
+  });
+  if (faults.length > 0) return faults;
+  const pinned = processesOf(config).flatMap(({ args }) => countOf(args.port) ?? []);
+  const shared = pinned.find((port, at) => pinned.indexOf(port) !== at);
+  return shared
+    ? [`several processes would listen on port ${shared}: leave it out, or set it on the router`]
+    : [];
 }
 
 function commonFaults(args: Args): string[] {
@@ -58,7 +73,7 @@ function commonFaults(args: Args): string[] {
       ([flag]) =>
         `${flag}: from_env works in engine.env only, as anyone on a host can read a process's flags`,
     );
-  if (args.port != null && (countOf(args.port) ?? Infinity) > 65535) {
+  if (args.port != null && args.port !== '{port}' && (countOf(args.port) ?? Infinity) > 65535) {
     faults.push(`port must be from 1 to 65535, not ${wordOf(args.port)}: leave it out to get a free one`);
   }
   return faults;
@@ -75,14 +90,8 @@ export function effectiveValue(
   if (section === 'replicas') return knobsOf(config)[knob];
   const owner = rolesOf(config).find((candidate) => candidate.name === role) ?? config;
   if (section === 'env') return owner.env[name];
+  if (role === 'router') return owner.args[name];
   return owner.args[name] ?? adapterFor(kind).defaults(owner.args, setting)[name];
-}
-
-/** Of two spellings of one flag the later wins, as on a command line. */
-export function canonicalArgs(kind: EngineKind, args: Args): Args {
-  return Object.fromEntries(
-    Object.entries(args).map(([flag, value]) => adapterFor(kind).canonical(flag, value)),
-  );
 }
 
 /** Full knobs with canonical flags: `tp` becomes `args.tensor-parallel-size`. */
@@ -108,6 +117,7 @@ function canonicalKnob(kind: EngineKind, key: string, typed: FlagValue): [Knob, 
   const knob = isKnob(key) ? key : `args.${key}`;
   const { role, section, name } = parseKnob(knob);
   if (section !== 'args') return [knob, typed];
+  if (role === 'router') return [`router.args.${routerFlag(name)}`, typed];
   const [flag, value] = adapterFor(kind).canonical(name, typed);
   return [`${role ? `${role}.` : ''}args.${flag}`, value];
 }

@@ -41,6 +41,14 @@ export function asNumber(value: FlagValue): FlagValue {
   return typeof value === 'string' && /^-?\d*\.?\d+$/.test(value) ? Number(value) : value;
 }
 
+const SIZE_SUFFIXES: Record<string, number> = { k: 1e3, m: 1e6, K: 2 ** 10, M: 2 ** 20 };
+
+/** As `asNumber`, and `8k` is 8000 and `8K` 8192. */
+export function asSize(value: FlagValue): FlagValue {
+  const [, digits, suffix = ''] = /^(\d*\.?\d+)([kKmM])$/.exec(wordOf(value)) ?? [];
+  return digits ? Math.round(Number(digits) * (SIZE_SUFFIXES[suffix] ?? 1)) : asNumber(value);
+}
+
 /** A flag's value where it is a positive whole number. */
 export function countOf(value: FlagValue | undefined): number | null {
   const number = asNumber(value ?? null);
@@ -54,6 +62,23 @@ export function notCounts(args: Args, flags: string[]): string[] {
     .map((flag) => `${flag} must be a positive whole number, not ${JSON.stringify(args[flag])}`);
 }
 
+/** A reason if the flag is set to something other than a share. */
+export function notShare(args: Args, flag: string): string[] {
+  const share = Number(args[flag] ?? 1);
+  if (share > 0 && share <= 1) return [];
+  return [`${flag} must be above 0 and at most 1, not ${JSON.stringify(args[flag])}`];
+}
+
+/** The product of these flags' counts; one that is left out is 1. */
+export function productOf(args: Args, flags: readonly string[]): number {
+  return flags.reduce((product, flag) => product * (countOf(args[flag]) ?? 1), 1);
+}
+
+/** The user's own flags, then those of redline's that the user has not set. */
+export function withAdded(own: Args, added: Args): Args {
+  return { ...setFlags(own), ...setFlags(added), ...setFlags(own) };
+}
+
 /** The flags that are set: `null` leaves one out. */
 export function setFlags(args: Args): Args {
   return Object.fromEntries(Object.entries(args).filter(([, value]) => value !== null));
@@ -61,6 +86,15 @@ export function setFlags(args: Args): Args {
 
 export function dashed(flag: string): string {
   return flag.startsWith('-') ? flag : `--${flag}`;
+}
+
+/** Flags for a parser with no `--no-` forms: `false` is left out, and a list is one word for each item. */
+export function renderPlain(args: Args): string[] {
+  return Object.entries(setFlags(args)).flatMap(([flag, value]) => {
+    if (typeof value === 'boolean') return value ? [dashed(flag)] : [];
+    const words = (Array.isArray(value) ? value : [value]).map(wordOf);
+    return words.length > 0 ? [dashed(flag), ...words] : [];
+  });
 }
 
 /** One value as one word of a command. */

@@ -33,6 +33,15 @@ export function highestOf(samples: MetricSample[], name: string): number | null 
   return values.length > 0 ? Math.max(...values) : null;
 }
 
+/** A gauge's value on each data-parallel rank. The other ranks of a group may repeat it. */
+export function perRank(samples: MetricSample[], name: string, rankLabel: string): number[] {
+  const ranks = new Map<string | undefined, number>();
+  for (const { labels, value } of samples.filter((sample) => sample.name === name)) {
+    ranks.set(labels[rankLabel], Math.max(value, ranks.get(labels[rankLabel]) ?? value));
+  }
+  return [...ranks.values()];
+}
+
 /** A histogram of seconds, without its buckets, which are too coarse to use. */
 export function durationsOf(samples: MetricSample[], name: string): { sumS: number; count: number } | null {
   const [sumS, count] = [totalOf(samples, `${name}_sum`), totalOf(samples, `${name}_count`)];

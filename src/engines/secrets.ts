@@ -1,12 +1,5 @@
 import type { EngineAdapter } from './adapter.js';
 
-/** Whether a variable's or a flag's name says that its value is a secret. Counts of `TOKENS` are not. */
-export function looksSecret(name: string): boolean {
-  return /(^|[_-])(TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|APIKEY|(API|ACCESS|PRIVATE|SECRET)[_-]KEY)$/i.test(
-    name,
-  );
-}
-
 /** The variable that stands for a secret flag's value wherever a command is shown. Null for any other flag. */
 export function secretFlagVariable(adapter: EngineAdapter, flag: string): string | null {
   if (flag === adapter.secretFlags[0]) return adapter.apiKeyVariable;

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readdir, readFile, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
+import { dirname, join } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
+import { programsOf } from '../engines/roles.js';
 import { specSchema, type Spec } from '../spec/schema.js';
 import type { Config } from '../study/config.js';
 import {
@@ -16,6 +16,7 @@ import {
 } from '../study/permit.js';
 import { messageOf, RedlineError } from '../support/errors.js';
 import { canonicalJson } from '../support/plain-data.js';
+import { stateFolder } from './engine/state-folder.js';
 
 // A spec names a program, and any account on a machine can reach a loopback port. So a host of the local stack
 // starts only what its own account has recorded here. Each record is a file, so writers never meet.
@@ -69,13 +70,17 @@ export async function isApproved(untrusted: Spec, config?: Config): Promise<bool
 }
 
 export function approvalFolder(): string {
-  const state = process.env.XDG_STATE_HOME ?? '';
-  return join(isAbsolute(state) ? state : join(homedir(), '.local', 'state'), 'redline', 'approved');
+  return stateFolder('approved');
 }
 
 /** The model counts as part of the program, as loading one can run its code. */
 function programOf({ engine, model }: Spec): string {
-  return canonicalJson({ kind: engine.kind, command: engine.command, model: model.id });
+  return canonicalJson({
+    kind: engine.kind,
+    command: engine.command,
+    model: model.id,
+    ...programsOf({ engine }),
+  });
 }
 
 async function readPermits(program: string): Promise<Permit[]> {

@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { z } from 'zod';
+import { adapterOwning } from '../engines/index.js';
 import { InputError, RedlineError } from '../support/errors.js';
 import { authorization, connectionFault, readBody, transportFor } from './http.js';
 
@@ -31,14 +32,6 @@ const modelList = z.object({
 });
 type ServedModel = z.output<typeof modelList>['data'][number];
 
-/**
- * llama.cpp runs its chat parser over completions too, and fails a reply that is not valid UTF-8, as the answer to a
- * random prompt may be. This parser matches nothing, and so accepts any reply.
- */
-const LLAMA_CPP_FIELDS = {
-  chat_parser: JSON.stringify({ parsers: [{ type: 'epsilon' }], rules: {}, root: 0 }),
-};
-
 /** Completes what is known of an endpoint from its `/v1/models`, if it has one. */
 export async function discoverTarget(url: string, known: Omit<Target, 'url'>): Promise<Target> {
   const base = baseUrl(url);
@@ -50,12 +43,13 @@ export async function discoverTarget(url: string, known: Omit<Target, 'url'>): P
     );
   }
   const served = chooseModel(await listModels(base, known.apiKey), known.model);
+  const engine = adapterOwning(served?.owned_by ?? '');
   return {
     ...known,
     url: base,
     model: served?.id ?? known.model,
     vocabSize: served?.meta?.n_vocab ?? known.vocabSize,
-    ...(served?.owned_by === 'llamacpp' && { keepAlive: false, extraFields: LLAMA_CPP_FIELDS }),
+    ...(engine && { keepAlive: engine.keepAlive, extraFields: engine.requestFields }),
   };
 }
 

@@ -1,5 +1,6 @@
 import { type IncomingMessage, type RequestListener, type ServerResponse, STATUS_CODES } from 'node:http';
 import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../support/errors.js';
 import type { LiveEngine } from './live-engine.js';
 import { renderMetrics } from './metrics.js';
@@ -7,6 +8,8 @@ import { replyTo, sendJson } from './reply.js';
 import { ApiError, readCompletion, type Served } from './request.js';
 
 const MAX_BODY_BYTES = 64 * 2 ** 20;
+/** Room for a burst of connections, as the default queue would drop some and delay them by a second. */
+export const BACKLOG = 4096;
 
 export interface Api {
   engine: LiveEngine;
@@ -15,13 +18,21 @@ export interface Api {
   /** Any of them opens `/v1`; with none it is open. */
   apiKeys: string[];
   hasMetrics: boolean;
+  /** For a decoder of a split: how long it takes to fetch the KV of a prompt. */
+  transferMs: ((tokens: number) => number) | null;
   isLoaded(): boolean;
 }
 
 /** The part of vLLM's HTTP API that a benchmark uses. */
 export function apiListener(api: Api): RequestListener {
+  return answeringErrors((request, response) => route(api, request, response));
+}
+
+export function answeringErrors(
+  handle: (request: IncomingMessage, response: ServerResponse) => Promise<void>,
+): RequestListener {
   return (request, response) => {
-    route(api, request, response).catch((error: unknown) => {
+    handle(request, response).catch((error: unknown) => {
       const code = error instanceof ApiError ? error.status : 500;
       const type = `${STATUS_CODES[code]?.replaceAll(' ', '')}Error`;
       if (response.headersSent) response.destroy();
@@ -66,14 +77,21 @@ async function complete(
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
+  const completion = readCompletion(await readJson(request), chat, api.served);
+  if (api.transferMs) {
+    if (!completion.prefilled) throw new ApiError(400, 'A decoder takes its requests from a router.');
+    await sleep(api.transferMs(completion.inputTokens));
+  }
+  if (!response.closed) response.on('close', api.engine.submit(completion, replyTo(completion, response)));
+}
+
+export async function readJson(request: IncomingMessage): Promise<unknown> {
   if (Number(request.headers['content-length']) > MAX_BODY_BYTES) {
     throw new ApiError(413, `The body is larger than ${MAX_BODY_BYTES} bytes.`);
   }
-  const body = await json(request).catch((error: unknown) => {
+  return json(request).catch((error: unknown) => {
     throw new ApiError(400, `The body is not JSON: ${messageOf(error)}`);
   });
-  const completion = readCompletion(body, chat, api.served);
-  if (!response.closed) response.on('close', api.engine.submit(completion, replyTo(completion, response)));
 }
 
 function modelCard(id: string, { maxContext }: Served): object {

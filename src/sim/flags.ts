@@ -17,7 +17,7 @@ const SIMULATED = words(`model host port api-key served-model-name tensor-parall
 
 const SIM_ONLY = words(`sim-model sim-model-config sim-speedup sim-load-seconds sim-oom-above-tokens
   sim-oom-above-seqs sim-hang-after-requests sim-crash-after-requests sim-fail-launches sim-launch-file
-  sim-launch-fault`);
+  sim-launch-fault sim-transfer-slowdown`);
 
 const WITHOUT_EFFECT =
   words(`dtype quantization load-format tokenizer tokenizer-mode revision seed download-dir

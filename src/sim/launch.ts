@@ -1,5 +1,6 @@
 import type { ModelShape } from '../study/study.js';
-import { rooflineEngine } from '../twin/engine.js';
+import { valueAt } from '../support/plain-data.js';
+import { rooflineEngine, splitEngine } from '../twin/engine.js';
 import { SIM_GPU } from '../twin/gpus.js';
 import { type Deployment, GIB, type MemoryPlan, memoryPlan, MIB } from '../twin/memory.js';
 import type { SimulatedEngine } from '../twin/types.js';
@@ -12,6 +13,8 @@ const KV_DTYPES = ['auto', 'bfloat16', 'float16', 'fp8', 'fp8_e4m3', 'fp8_e5m2']
 export interface LoadedModel {
   engine: SimulatedEngine;
   vocabSize: number;
+  /** Set for the decoder of a split. */
+  transferMs: ((tokens: number) => number) | null;
 }
 
 /** Builds the engine that the flags ask for, and logs or fails as vLLM does when it starts. */
@@ -24,6 +27,7 @@ export function loadModel(flags: Flags, name: string): LoadedModel {
   const fault = layoutFault(model, deployment) ?? limitFault(model, deployment, context, chunked);
   if (fault) throw launchFailure(fault);
 
+  const isDecoder = transferSetting(flags, 'kv_role') === 'kv_consumer';
   const memory = memoryPlan(model, deployment, SIM_GPU.memoryMib);
   const engine = rooflineEngine({
     model,
@@ -31,7 +35,7 @@ export function loadModel(flags: Flags, name: string): LoadedModel {
     deployment,
     maxContext: context,
     prefixCache: flags.isOn('enable-prefix-caching') ?? true,
-    decodeOnly: kvConnector(flags) === 'DecodeBenchConnector',
+    decodeOnly: isDecoder || transferSetting(flags, 'kv_connector') === 'DecodeBenchConnector',
   });
   if (!memory || !engine) {
     throw launchFailure(
@@ -39,7 +43,8 @@ export function loadModel(flags: Flags, name: string): LoadedModel {
     );
   }
   allocate(memory, engine, fitsContext);
-  return { engine, vocabSize: model.vocab_size };
+  const transferMs = isDecoder ? splitEngine(engine, engine, memory).transferMs : null;
+  return { engine, vocabSize: model.vocab_size, transferMs };
 }
 
 function deploymentOf(flags: Flags, leastDefaultTokens: number): Deployment {
@@ -58,9 +63,8 @@ function deploymentOf(flags: Flags, leastDefaultTokens: number): Deployment {
   };
 }
 
-function kvConnector(flags: Flags): unknown {
-  const config = flags.json('kv-transfer-config') as { kv_connector?: unknown } | null | undefined;
-  return flags.text('kv-transfer-config.kv_connector') ?? config?.kv_connector;
+function transferSetting(flags: Flags, name: string): unknown {
+  return flags.text(`kv-transfer-config.${name}`) ?? valueAt(flags.json('kv-transfer-config'), name);
 }
 
 function layoutFault(model: ModelShape, { tp, dp, pp, expertParallel }: Deployment): string | undefined {

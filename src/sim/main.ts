@@ -2,15 +2,12 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { packageFile } from '../system/paths.js';
-import { apiListener } from './api.js';
+import { apiListener, BACKLOG } from './api.js';
 import { Faults } from './faults.js';
 import { Flags, usageError } from './flags.js';
 import { loadModel } from './launch.js';
 import { LiveEngine } from './live-engine.js';
 import { die, Fatal, log } from './log.js';
-
-/** Room for a burst of connections, as the default queue would drop some and delay them by a second. */
-const BACKLOG = 4096;
 
 function serve(flags: Flags, version: string): void {
   const name = flags.text('model');
@@ -20,11 +17,12 @@ function serve(flags: Flags, version: string): void {
     flags.number('port', (value) => Number.isInteger(value) && value >= 0 && value < 65536) ?? 8000;
   const speedup = flags.number('sim-speedup', (value) => value > 0) ?? 1;
   const loadMs = 1000 * (flags.number('sim-load-seconds', (value) => value >= 0 && value <= 1e6) ?? 0);
+  const slowdown = flags.number('sim-transfer-slowdown', (value) => value >= 0 && value <= 1e4) ?? 1;
   const faults = new Faults(flags);
 
   log(`redline-sim ${version}: no model runs and no GPU is used; every figure is simulated`);
   faults.countLaunch();
-  const { engine, vocabSize } = loadModel(flags, name);
+  const { engine, vocabSize, transferMs } = loadModel(flags, name);
   const live = new LiveEngine(engine, speedup, faults);
   let isLoaded = false;
   const server = createServer(
@@ -38,6 +36,7 @@ function serve(flags: Flags, version: string): void {
       version,
       apiKeys: flags.list('api-key') ?? (process.env.VLLM_API_KEY ? [process.env.VLLM_API_KEY] : []),
       hasMetrics: !flags.isOn('disable-log-stats'),
+      transferMs: transferMs && ((tokens) => (transferMs(tokens) * slowdown) / speedup),
       isLoaded: () => isLoaded,
     }),
   );

@@ -25,6 +25,9 @@ function wholeReply(completion: Completion, response: ServerResponse): Reply {
         ...envelope(completion),
         choices: [{ index: 0, ...content, finish_reason: 'length' }],
         usage: usageOf(completion, usage.cachedTokens),
+        ...(completion.handsOver && {
+          kv_transfer_params: { do_remote_prefill: true, cached_tokens: usage.cachedTokens },
+        }),
       });
     },
   };
@@ -68,11 +71,11 @@ function envelope({ chat, stream, model }: Completion): object {
   };
 }
 
-function usageOf({ inputTokens, outputTokens }: Completion, cachedTokens: number): object {
+function usageOf({ inputTokens, outputTokens, prefilled }: Completion, cachedTokens: number): object {
   return {
     prompt_tokens: inputTokens,
     completion_tokens: outputTokens,
     total_tokens: inputTokens + outputTokens,
-    prompt_tokens_details: { cached_tokens: cachedTokens },
+    prompt_tokens_details: { cached_tokens: prefilled?.cachedTokens ?? cachedTokens },
   };
 }

@@ -26,6 +26,10 @@ export interface Completion extends SimulatedRequest {
   stream: boolean;
   /** A stream ends with an event that holds the token counts. */
   streamsUsage: boolean;
+  /** A decoder will fetch its KV. */
+  handsOver: boolean;
+  /** What a prefill worker said of it. */
+  prefilled: { cachedTokens: number } | null;
 }
 
 interface Body {
@@ -37,6 +41,11 @@ interface Body {
   stream?: unknown;
   stream_options?: { include_usage?: unknown } | null;
   cache_salt?: unknown;
+  kv_transfer_params?: {
+    do_remote_decode?: unknown;
+    do_remote_prefill?: unknown;
+    cached_tokens?: unknown;
+  } | null;
 }
 
 /** Reads the body of a completion or a chat completion, and refuses what vLLM refuses. */
@@ -58,6 +67,7 @@ export function readCompletion(json: unknown, chat: boolean, served: Served): Co
         `${outputTokens} output tokens and your prompt contains ${tokens.length} input tokens.`,
     );
   }
+  const transfer = body.kv_transfer_params;
   return {
     inputTokens: tokens.length,
     outputTokens,
@@ -67,6 +77,9 @@ export function readCompletion(json: unknown, chat: boolean, served: Served): Co
     chat,
     stream: body.stream === true,
     streamsUsage: body.stream_options?.include_usage === true,
+    handsOver: transfer?.do_remote_decode === true,
+    prefilled:
+      transfer?.do_remote_prefill === true ? { cachedTokens: Number(transfer.cached_tokens) || 0 } : null,
   };
 }
 

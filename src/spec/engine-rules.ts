@@ -1,10 +1,14 @@
 import type { EngineAdapter } from '../engines/adapter.js';
+import { GPU_VARIABLE } from '../engines/command.js';
 import { canonicalKnobs } from '../engines/config.js';
+import { countOf } from '../engines/flags.js';
 import { adapterFor } from '../engines/index.js';
 import { parseKnob } from '../study/config.js';
 import type { Problem } from '../support/errors.js';
 import { childrenOf, isMap, valueAt } from '../support/plain-data.js';
-import { env, ENGINE_KINDS, type FlagValue } from './schema.js';
+import { gpuProblems } from './gpu-rules.js';
+import { counterProblems, roleProblems, rolesIn } from './role-rules.js';
+import { env, ENGINE_KINDS, MAX_REPLICAS, type FlagValue } from './schema.js';
 import { holdsSecret, isWrittenOut, settingsIn } from './secrets.js';
 
 /** The adapter that unparsed input names, if it names one. */
@@ -30,7 +34,12 @@ export function* engineProblems(input: unknown): Iterable<Problem> {
       return { key: `${map}.${name}`, knob: knobOf(prefix + name, values[0] ?? null, adapter), values };
     });
   };
-  const [flags, variables] = [read('engine.args', 'args.'), read('engine.env', 'env.')];
+  const owners = [
+    { key: 'engine', knob: '' },
+    ...rolesIn(input).map((role) => ({ key: `engine.roles.${role}`, knob: `${role}.` })),
+  ];
+  const flags = owners.flatMap(({ key, knob }) => read(`${key}.args`, `${knob}args.`));
+  const variables = owners.flatMap(({ key, knob }) => read(`${key}.env`, `${knob}env.`));
   const space = read('search.space', '', true);
   yield* doubles(flags);
   yield* doubles(space);
@@ -39,10 +48,15 @@ export function* engineProblems(input: unknown): Iterable<Problem> {
     if (message) yield { key: setting.key, message };
   }
   for (const setting of space) {
-    const message = spaceMessage(setting);
+    const message = spaceMessage(setting, input);
     if (message) yield { key: setting.key, message };
   }
-  yield* commandSecrets(valueAt(input, 'engine.command'), adapter);
+  for (const key of [...owners.map((owner) => `${owner.key}.command`), 'engine.docker_args']) {
+    yield* commandSecrets(key, valueAt(input, key), adapter);
+  }
+  yield* roleProblems(input, adapter);
+  yield* counterProblems(input);
+  yield* gpuProblems(input, adapter);
   if (holdsSecret('', valueAt(input, 'model.id'))) yield { key: 'model.id', message: refusal('NAME') };
 }
 
@@ -73,7 +87,7 @@ function isSecretFlag(flag: string, values: FlagValue[], adapter?: EngineAdapter
   return holdsSecret(flag, values) || (!!adapter?.secretFlags.includes(flag) && values.some(isWrittenOut));
 }
 
-function* commandSecrets(command: unknown, adapter?: EngineAdapter): Iterable<Problem> {
+function* commandSecrets(key: string, command: unknown, adapter?: EngineAdapter): Iterable<Problem> {
   const words = Array.isArray(command) ? command.map((word) => (isWrittenOut(word) ? String(word) : '')) : [];
   const problems = new Map<number, Problem>();
   for (const { index, name, value } of settingsIn(words)) {
@@ -81,7 +95,7 @@ function* commandSecrets(command: unknown, adapter?: EngineAdapter): Iterable<Pr
     const flag = isFlag && adapter ? adapter.canonical(name, value)[0] : name;
     if (!isSecretFlag(flag, [value], adapter)) continue;
     const message = refusal(isFlag ? variableFor(flag, adapter) : name || 'NAME');
-    problems.set(index, { key: `engine.command.${index}`, message });
+    problems.set(index, { key: `${key}.${index}`, message });
   }
   yield* problems.values();
 }
@@ -104,12 +118,21 @@ function nameMessage({ key, knob }: Setting): string | undefined {
   return 'a key is the name of one flag; put its value after the colon';
 }
 
-function spaceMessage({ knob, values }: Setting): string | undefined {
-  const { role = 'server', section, name } = parseKnob(knob);
-  if (role !== 'server') return `the engine has no ${role} role`;
-  if (section === 'replicas' && knob.endsWith('.replicas')) {
-    return "the engine is one server, which has no replicas; search the engine's data parallelism";
+function spaceMessage({ knob, values }: Setting, input: unknown): string | undefined {
+  const { role, section, name } = parseKnob(knob);
+  const written = rolesIn(input);
+  const roles = written.includes('prefill') ? ['prefill', 'decode', 'router'] : ['server', ...written];
+  if (role && !roles.includes(role)) return `the engine has no ${role} role`;
+  if (section === 'replicas' && role === 'router') return 'there is one router';
+  if (
+    section === 'replicas' &&
+    role &&
+    !values.every((value) => (countOf(value) ?? Infinity) <= MAX_REPLICAS)
+  ) {
+    return `expected whole numbers from 1 to ${MAX_REPLICAS}`;
   }
+  if (section === 'env' && GPU_VARIABLE.test(name))
+    return 'each process sees the GPUs that are leased for it';
   if (section === 'env' && values.some((value) => !env.safeParse({ [name]: value ?? '' }).success)) {
     return 'expected a variable name after "env.", and values as under engine.env';
   }

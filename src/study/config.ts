@@ -1,6 +1,6 @@
-import type { Args, Env, FlagValue } from '../spec/schema.js';
+import { ROLE_NAMES, type Args, type Env, type FlagValue } from '../spec/schema.js';
 
-export type RoleName = 'server' | 'prefill' | 'decode' | 'router';
+export type RoleName = (typeof ROLE_NAMES)[number];
 
 /** A group of like processes. */
 export interface Role {
@@ -26,14 +26,26 @@ export function singleServer(args: Args, env: Env = {}): Config {
   return { args, env, roles: { server: { replicas: 1, args: {}, env: {} } } };
 }
 
-/** Each role with the shared flags and environment merged in. */
+/** Each role with the shared flags and environment merged in. A router is another program, with flags of its own. */
 export function rolesOf(config: Config): (Role & { name: RoleName })[] {
-  return Object.entries(config.roles).map(([name, role]) => ({
-    name: name as RoleName,
-    replicas: role.replicas,
-    args: { ...config.args, ...role.args },
-    env: { ...config.env, ...role.env },
-  }));
+  return ROLE_NAMES.flatMap((name) => {
+    const role = config.roles[name];
+    if (!role) return [];
+    const args = name === 'router' ? role.args : { ...config.args, ...role.args };
+    return [{ name, replicas: role.replicas, args, env: { ...config.env, ...role.env } }];
+  });
+}
+
+/** The roles that run the model: all but the router. */
+export function workersOf(config: Config): (Role & { name: RoleName })[] {
+  return rolesOf(config).filter(({ name }) => name !== 'router');
+}
+
+/** One entry for each process, the router last. Grants, addresses and launch plans all follow this order. */
+export function processesOf(config: Config): { role: RoleName; replica: number; args: Args; env: Env }[] {
+  return rolesOf(config).flatMap(({ name, replicas, args, env }) =>
+    Array.from({ length: replicas }, (_, replica) => ({ role: name, replica, args, env })),
+  );
 }
 
 const KNOB = /^(?:(server|prefill|decode|router)\.)?(?:(args|env)\.(.+)|replicas)$/s;

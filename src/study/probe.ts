@@ -121,6 +121,7 @@ export interface Observation extends ProbePlan, Tally {
   host: string;
   engine: EngineLoad | null;
   gpus: GpuUsage[];
+  counters?: import('./counters.js').Counts;
 }
 
 export type Verdict = 'pass' | 'fail' | 'void';

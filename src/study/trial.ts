@@ -1,5 +1,6 @@
-import type { Args } from '../spec/schema.js';
+import type { Args, FlagValue } from '../spec/schema.js';
 import type { TrialPlan } from './plan.js';
+import type { Counts } from './counters.js';
 import type { Probe } from './probe.js';
 
 export type * from './plan.js';
@@ -10,6 +11,8 @@ export type FailureKind =
   // Passing faults: a launch is tried again.
   | 'port_in_use'
   | 'gpu_busy'
+  /** The host had no process, memory or file descriptor left to start the program with. */
+  | 'host_busy'
   | 'nccl'
   | 'hang'
   // Lasting faults that another config may cure.
@@ -32,7 +35,7 @@ export type FailureKind =
   | 'operator_canceled'
   | 'study_stopped';
 
-const PASSING_FAULTS: readonly FailureKind[] = ['port_in_use', 'gpu_busy', 'nccl', 'hang'];
+const PASSING_FAULTS: readonly FailureKind[] = ['port_in_use', 'gpu_busy', 'host_busy', 'nccl', 'hang'];
 
 export function isPassingFault(kind: FailureKind): boolean {
   return PASSING_FAULTS.includes(kind);
@@ -83,7 +86,19 @@ export interface LaunchedProcess {
   argv: string[];
   env: Record<string, string>;
   gpus: number[];
+  /** On each of `gpus`, once ready. Null where it is not sampled. */
+  free_memory_mib?: (number | null)[];
 }
+
+/** A setting that a role does not run with as it was asked to. */
+export type Alteration = { role: string } & (
+  | /** `effective` is null where the engine dropped it. */ {
+      flag: string;
+      asked: FlagValue;
+      effective: FlagValue;
+    }
+  | /** The engine's own words for a change. */ { log_line: string }
+);
 
 /** A launch that reached its first real completion. */
 export interface Launch {
@@ -92,6 +107,9 @@ export interface Launch {
   ready_s: number;
   /** Per data-parallel rank, as the engine reports it. */
   kv_capacity_tokens: number | null;
+  altered?: Alteration[];
+  /** What was counted until it was ready. */
+  counters?: Counts;
 }
 
 /** Where a result that this study did not measure comes from. */

@@ -20,11 +20,12 @@ export function absolutePaths(
         Object.entries(value).map(([name, child]) => [name, settle(child, [...path, name])]),
       );
     }
-    if (typeof value !== 'string' || value === '' || isAbsolute(value)) return value;
+    if (typeof value !== 'string' || value === '' || isAbsolute(value) || value.startsWith('{trial_dir}'))
+      return value;
     const key = path.join('.');
     const places = foldersFor(key).map((folder) => from(folder, value));
     const found = [...new Set(places.filter((place) => existsSync(place)))];
-    if (!isPath(value, path, found[0])) return value;
+    if (!isPath(value, asShared(path), found[0])) return value;
     if (found.length > 1)
       problems.push({ key, message: `could be ${found.join(' or ')}; give an absolute path` });
     return found[0] ?? places[0];
@@ -36,10 +37,16 @@ function from(folder: string, path: string): string {
   return /^~(\/|$)/.test(path) ? resolve(homedir(), `.${path.slice(1)}`) : resolve(folder, path);
 }
 
+/** A role's command, flags and variables are read like the shared ones. */
+function asShared(path: Path): Path {
+  return path[0] === 'engine' && path[1] === 'roles' ? ['engine', ...path.slice(3)] : path;
+}
+
 /** `found` is what the text names on disk, if anything. */
 function isPath(text: string, path: Path, found: string | undefined): boolean {
   const key = path.join('.');
-  if (key === 'trace.path' || key === 'model.config') return true;
+  if (key === 'trace.path' || key === 'model.config' || /^engine\.counters\.\d+\.file$/.test(key))
+    return true;
   if (key === 'model.id') return isSpelledRelative(text) || found !== undefined || text.endsWith('.gguf');
   if (key === 'seed_from') return !studyName.safeParse(text).success || existsSync(`${found}/summary.json`);
   if (key === 'engine.command.0' && text.includes('/')) return true;

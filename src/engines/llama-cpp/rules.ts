@@ -1,6 +1,6 @@
 import type { Args } from '../../spec/schema.js';
 import type { Space } from '../../study/config.js';
-import type { Setting } from '../adapter.js';
+import type { Layout, Setting } from '../adapter.js';
 import { countOf, itemsOf, notCounts, setFlags, wordOf } from '../flags.js';
 import { ladder, spaceOf } from '../space.js';
 import { BATCH, canonical, CONTEXT, SLOTS, UBATCH, UNIFIED } from './flags.js';
@@ -44,6 +44,27 @@ export function gpus(args: Args, { spec }: Setting): number {
     itemsOf(args['tensor-split']).join('/').split('/').length,
   );
   return args.device == null && args['tensor-split'] == null ? (spec?.hardware.gpus ?? 1) : named;
+}
+
+const KV_ELEMENT_BYTES: Record<string, number> = { f32: 4, q8_0: 34 / 32, q4_0: 18 / 32 };
+
+export function layout(args: Args, setting: Setting): Layout {
+  const all = { ...defaults(args, setting), ...setFlags(args) };
+  const used = args['split-mode'] === 'none' ? 1 : gpus(args, setting);
+  const tp = args['split-mode'] === 'row' || args['split-mode'] === 'tensor' ? used : 1;
+  const bytes = (flag: string): number => KV_ELEMENT_BYTES[wordOf(all[flag] ?? '')] ?? 2;
+  return {
+    tp,
+    dp: 1,
+    pp: used / tp,
+    expertGpus: tp,
+    ep: 1,
+    maxSequences: slots(args),
+    maxBatchedTokens: countOf(all[BATCH]),
+    memory: null,
+    kvElementBytes: (bytes('cache-type-k') + bytes('cache-type-v')) / 2,
+    prefixCache: all['cache-prompt'] === true,
+  };
 }
 
 /** Into how many equal parts the context is cut. */

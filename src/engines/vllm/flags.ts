@@ -1,5 +1,5 @@
 import type { Args, FlagValue } from '../../spec/schema.js';
-import { aliasMap, asBoolean, asNumber, dashed, plainFlag, wordOf, wordSet } from '../flags.js';
+import { aliasMap, asBoolean, asSize, dashed, plainFlag, wordOf, wordSet } from '../flags.js';
 
 export const TP = 'tensor-parallel-size';
 export const DP = 'data-parallel-size';
@@ -11,6 +11,7 @@ export const TOKENS = 'max-num-batched-tokens';
 export const MEMORY = 'gpu-memory-utilization';
 export const CONTEXT = 'max-model-len';
 export const PREFIX_CACHE = 'enable-prefix-caching';
+export const KV_TRANSFER = 'kv-transfer-config';
 export const CHUNKED = 'enable-chunked-prefill';
 
 // vLLM takes any unique prefix of a flag; these are the ones in common use.
@@ -34,8 +35,6 @@ const NUMBERS = new Set([TP, DP, PP, PCP, SEQS, TOKENS, MEMORY, CONTEXT, 'port']
 const OFF_BY_DEFAULT = wordSet(`${EP} enforce-eager trust-remote-code headless disable-log-stats
   disable-log-requests enable-log-requests enable-prompt-tokens-details aggregate-engine-logging`);
 
-const SIZE_SUFFIXES: Record<string, number> = { k: 1e3, m: 1e6, K: 2 ** 10, M: 2 ** 20 };
-
 export function canonical(key: string, typed: FlagValue): [string, FlagValue] {
   const [flag, value] = plainFlag(key, typed, ALIASES);
   const asSwitch = asBoolean(value);
@@ -44,11 +43,6 @@ export function canonical(key: string, typed: FlagValue): [string, FlagValue] {
   }
   if (OFF_BY_DEFAULT.has(flag) || /^(enable|disable)-[^.]*$/.test(flag)) return [flag, asSwitch];
   return [flag, NUMBERS.has(flag) ? asSize(value) : value];
-}
-
-function asSize(value: FlagValue): FlagValue {
-  const [, digits, suffix = ''] = /^(\d*\.?\d+)([kKmM])$/.exec(wordOf(value)) ?? [];
-  return digits ? Math.round(Number(digits) * (SIZE_SUFFIXES[suffix] ?? 1)) : asNumber(value);
 }
 
 export function render(args: Args): string[] {

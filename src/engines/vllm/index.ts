@@ -1,9 +1,12 @@
-import type { Args } from '../../spec/schema.js';
-import type { EngineAdapter, EngineSnapshot, FailureSign, LaunchContext, MetricSample } from '../adapter.js';
-import { LOOPBACK, setFlags, wordOf } from '../flags.js';
+import { REQUEST_MODES } from '../../spec/schema.js';
+import type { EngineAdapter, EngineSnapshot, FailureSign, MetricSample } from '../adapter.js';
+import { productOf, wordOf } from '../flags.js';
 import { durationsOf, highestOf, totalOf } from '../prometheus.js';
-import { canonical, CONTEXT, DP, EP, MEMORY, PP, PREFIX_CACHE, render, SEQS, TOKENS, TP } from './flags.js';
-import { contextTokens, defaults, defaultSpace, gpus, illegal } from './rules.js';
+import { BAD_FLAG, MODEL_NOT_FOUND, PORT_IN_USE } from '../signs.js';
+import { canonical, CONTEXT, DP, EP, MEMORY, PP, PREFIX_CACHE, SEQS, TOKENS, TP } from './flags.js';
+import { launch, router } from './launch.js';
+import { readBack } from './read-back.js';
+import { contextTokens, defaults, defaultSpace, GPU_FLAGS, illegal, layout } from './rules.js';
 
 const FAILURE_SIGNS: FailureSign[] = [
   { kind: 'gpu_busy', pattern: /is less than desired GPU memory utilization|Error in memory profiling/ },
@@ -12,39 +15,18 @@ const FAILURE_SIGNS: FailureSign[] = [
   { kind: 'no_room_for_kv', pattern: /No available memory for the cache blocks/ },
   { kind: 'context_too_long', pattern: /larger than the available KV cache memory/ },
   { kind: 'out_of_memory', pattern: /out of memory|OutOfMemoryError|not enough GPU memory/i },
-  { kind: 'port_in_use', pattern: /address already in use(?!.*Retrying)/i },
-  { kind: 'bad_flag', pattern: /unrecognized arguments|invalid choice|ambiguous option|: error: argument / },
+  PORT_IN_USE,
+  BAD_FLAG,
   {
     kind: 'illegal_config',
     pattern:
       /must be divisible by tensor parallel size|not divisible by weight quantization|Number of experts in the model must be greater than 0|Pipeline parallelism is not supported|must be greater than or equal to max_num_seqs|is smaller than max_model_len|Error.*greater than the derived max_model_len|is larger than the number of available GPUs/,
   },
-  {
-    kind: 'model_not_found',
-    pattern:
-      /Invalid repository ID or local directory|is not a local folder and is not a valid model|RepositoryNotFoundError|GatedRepoError|LocalEntryNotFoundError|Can't load the configuration of/,
-  },
+  MODEL_NOT_FOUND,
   { kind: 'command_not_found', pattern: /No module named '?vllm'?(\)|$)/ },
   { kind: 'nccl', pattern: /NCCL error/ },
   { kind: 'hang', pattern: /Timed out waiting for engine core|RPC call to .* timed out/ },
 ];
-
-function launch(args: Args, context: LaunchContext): { argv: string[]; env: Record<string, string> } {
-  const own = setFlags(args);
-  const added = setFlags({
-    host: LOOPBACK,
-    port: context.port,
-    'enable-prompt-tokens-details': true,
-    'kv-transfer-config':
-      context.requestMode === 'decode_only'
-        ? { kv_connector: 'DecodeBenchConnector', kv_role: 'kv_both' }
-        : null,
-  });
-  return {
-    argv: [...('model' in own ? [] : [context.model]), ...render({ ...own, ...added, ...own })],
-    env: { VLLM_ENGINE_READY_TIMEOUT_S: String(Math.ceil(context.readyTimeoutS)), VLLM_NO_USAGE_STATS: '1' },
-  };
-}
 
 function readMetrics(samples: MetricSample[]): EngineSnapshot {
   return {
@@ -72,7 +54,7 @@ function readVersion(output: string): { version: string; commit: string | null }
 export const vllm: EngineAdapter = {
   kind: 'vllm',
   program: ['vllm', 'serve'],
-  requestModes: ['chat', 'prefill_only'],
+  requestModes: REQUEST_MODES,
 
   canonical,
   flags: {
@@ -87,12 +69,18 @@ export const vllm: EngineAdapter = {
     prefix_cache: PREFIX_CACHE,
   },
   defaults,
-  gpus,
+  gpus: (args) => productOf(args, GPU_FLAGS),
+  gpuFlags: GPU_FLAGS,
+  fileFlag: 'config',
+  layout,
   illegal,
   contextTokens,
   defaultSpace,
+  tunedFlags: [TP, DP, EP, SEQS, TOKENS, MEMORY, PREFIX_CACHE],
 
   launch,
+  splits: true,
+  router,
   servedName: (args, model) => wordOf([args['served-model-name']].flat()[0] ?? args.model ?? model),
   secretFlags: ['api-key', 'hf-token'],
   apiKeyVariable: 'VLLM_API_KEY',
@@ -101,6 +89,7 @@ export const vllm: EngineAdapter = {
   version: { argv: ['--version'], read: readVersion },
   pythonPackage: 'vllm',
   metrics: { path: '/metrics', read: readMetrics },
+  readBack,
   failureSigns: FAILURE_SIGNS,
   deathSign: /Engine core initialization failed|EngineDeadError|: error: (unrecognized arguments|argument )/,
   kvCapacityTokens(line) {

@@ -1,10 +1,24 @@
 import type { Args } from '../../spec/schema.js';
 import type { Space } from '../../study/config.js';
-import { CPU_GPU_KIND, type ModelShape, type WindowFacts } from '../../study/study.js';
-import type { Setting } from '../adapter.js';
-import { countOf, notCounts, setFlags } from '../flags.js';
+import { CPU_GPU_KIND, type WindowFacts } from '../../study/study.js';
+import type { Layout, Setting } from '../adapter.js';
+import { countOf, notCounts, notShare, productOf, setFlags, wordOf } from '../flags.js';
+import { headFaults, kvElementBytes, modelFaults } from '../layout.js';
 import { ladder, spaceOf } from '../space.js';
-import { CHUNKED, CONTEXT, DP, EP, MEMORY, PCP, PP, PREFIX_CACHE, SEQS, TOKENS, TP } from './flags.js';
+import {
+  CHUNKED,
+  CONTEXT,
+  DP,
+  EP,
+  KV_TRANSFER,
+  MEMORY,
+  PCP,
+  PP,
+  PREFIX_CACHE,
+  SEQS,
+  TOKENS,
+  TP,
+} from './flags.js';
 
 export function defaults(args: Args, setting: Setting): Args {
   const batch = batchDefaults(setting);
@@ -34,8 +48,30 @@ function batchDefaults({ hardware }: Setting): { tokens: number; seqs: number } 
   return { tokens: 2048, seqs: 256 };
 }
 
-export function gpus(args: Args): number {
-  return [TP, DP, PP, PCP].reduce((product, flag) => product * (countOf(args[flag]) ?? 1), 1);
+export const GPU_FLAGS = [TP, DP, PP, PCP];
+
+export function layout(args: Args, setting: Setting): Layout {
+  const all = { ...defaults(args, setting), ...setFlags(args) };
+  const expertGpus = productOf(all, [TP, DP]);
+  return {
+    tp: productOf(all, [TP]),
+    dp: productOf(all, [DP]),
+    pp: productOf(all, [PP]),
+    expertGpus,
+    ep: all[EP] ? expertGpus : 1,
+    maxSequences: countOf(all[SEQS]),
+    maxBatchedTokens: countOf(all[TOKENS]),
+    memory: { fraction: Number(all[MEMORY]), covers: 'all' },
+    kvElementBytes: kvElementBytes(all['kv-cache-dtype']),
+    prefixCache: all[PREFIX_CACHE] === true,
+  };
+}
+
+/** The user's own KV connector settings, as one map or as paths into it. */
+export function ownConnector(args: Args): Args[string][] {
+  return Object.entries(setFlags(args)).flatMap(([flag, value]) =>
+    flag.startsWith(KV_TRANSFER) ? [value] : [],
+  );
 }
 
 export function contextTokens(args: Args, { model }: Setting): number | null {
@@ -47,47 +83,30 @@ export function illegal(args: Args, setting: Setting): string[] {
   const malformed = notCounts(args, [TP, DP, PP, PCP, SEQS, TOKENS]);
   if (malformed.length > 0) return malformed;
   const all = { ...defaults(args, setting), ...setFlags(args) };
-  return [...(setting.model ? layoutFaults(all, setting.model) : []), ...batchFaults(all, setting)];
+  const faults = modelFaults(layout(args, setting), setting.model, { tp: TP, pp: PP, ep: EP });
+  if (all[EP] && setting.model && !setting.model.experts)
+    faults.push(`${EP} needs a mixture-of-experts model`);
+  return [...faults, ...batchFaults(all, setting), ...decodeOnlyFaults(args, setting)];
 }
 
-function layoutFaults(all: Args, model: ModelShape): string[] {
-  const [tp, dp, pp] = [Number(all[TP]), Number(all[DP]), Number(all[PP])];
-  const faults = headFaults(tp, model);
-  if (pp > model.layers) faults.push(`${PP} ${pp} is more than the model's ${model.layers} layers`);
-  if (all[EP] && !model.experts) faults.push(`${EP} needs a mixture-of-experts model`);
-  if (!all[EP] && model.experts && model.quantization_block) {
-    const { width } = model.experts;
-    if (tp * dp > 1 && width % (tp * dp * model.quantization_block) !== 0) {
-      faults.push(
-        `experts ${width} wide cannot be cut over ${tp * dp} GPUs in quantization blocks of ` +
-          `${model.quantization_block}: set ${EP}`,
-      );
-    }
-  }
-  return faults;
-}
-
-function headFaults(tp: number, { attention_heads: heads, kv_heads: kvHeads }: ModelShape): string[] {
-  if (heads % tp !== 0) return [`${TP} ${tp} does not divide the model's ${heads} attention heads`];
-  if (kvHeads % tp !== 0 && tp % kvHeads !== 0) {
-    return [`${TP} ${tp} is neither a divisor nor a multiple of the model's ${kvHeads} KV heads`];
-  }
-  return [];
+/** With another connector the engine would compute every prompt, and the score would not be decoding's. */
+function decodeOnlyFaults(args: Args, { spec }: Setting): string[] {
+  const own = ownConnector(args);
+  if (spec?.trace?.request_mode !== 'decode_only' || own.length === 0) return [];
+  if (wordOf(own).includes('DecodeBenchConnector')) return [];
+  return [`decode_only needs DecodeBenchConnector: leave ${KV_TRANSFER} out`];
 }
 
 // A context beyond the model's own is left to the engine: a variable or RoPE scaling can allow it.
 function batchFaults(all: Args, setting: Setting): string[] {
-  const [seqs, tokens, memory] = [Number(all[SEQS]), Number(all[TOKENS]), Number(all[MEMORY])];
+  const [seqs, tokens] = [Number(all[SEQS]), Number(all[TOKENS])];
   const context = contextTokens(all, setting);
   const faults: string[] = [];
   if (tokens < seqs) faults.push(`${TOKENS} ${tokens} is below ${SEQS} ${seqs}`);
   if (all[CHUNKED] === false && context !== null && tokens < context) {
     faults.push(`without chunked prefill, ${TOKENS} ${tokens} must reach the context of ${context}`);
   }
-  if (!(memory > 0 && memory <= 1)) {
-    faults.push(`${MEMORY} must be above 0 and at most 1, not ${JSON.stringify(all[MEMORY])}`);
-  }
-  return faults;
+  return [...faults, ...notShare(all, MEMORY)];
 }
 
 export function defaultSpace(baseline: Args, setting: Setting, traffic: WindowFacts): Space {
@@ -98,7 +117,7 @@ export function defaultSpace(baseline: Args, setting: Setting, traffic: WindowFa
   const [seqs, tokens, memory] = [count(SEQS), count(TOKENS), Number(all[MEMORY])];
   const hasExperts = model ? model.experts !== null : all[EP] === true;
   return spaceOf({
-    [TP]: ladder(count(TP), 1, perStage).filter((tp) => !model || headFaults(tp, model).length === 0),
+    [TP]: ladder(count(TP), 1, perStage).filter((tp) => headFaults(TP, tp, model).length === 0),
     [DP]: ladder(count(DP), 1, perStage),
     [EP]: hasExperts && perStage > 1 ? [false, true] : [],
     [SEQS]: ladder(seqs, Math.min(16, seqs / 4), Math.max(512, Math.min(2 * seqs, 1024))),

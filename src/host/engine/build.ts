@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
-import { constants, createReadStream } from 'node:fs';
-import { access, stat } from 'node:fs/promises';
-import { basename, delimiter, resolve } from 'node:path';
+import { createReadStream } from 'node:fs';
+import { basename } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { EngineAdapter } from '../../engines/adapter.js';
@@ -12,7 +11,8 @@ import type { EngineBuild } from '../../study/study.js';
 import { packageFile } from '../../system/paths.js';
 import { supervise } from '../supervisor.js';
 import { within } from '../within.js';
-import { hostEnvironment } from './environment.js';
+import { imageId } from './container.js';
+import { findProgram, hostEnvironment } from './environment.js';
 
 const VERSION_TIMEOUT_MS = 2000;
 const MAX_VERSION_LINES = 200;
@@ -22,7 +22,9 @@ const NO_GPUS = { CUDA_VISIBLE_DEVICES: '', HIP_VISIBLE_DEVICES: '', ROCR_VISIBL
 /** Which build of the engine this host would start. What cannot be told is null, never an error. */
 export async function engineBuild({ engine }: Spec): Promise<EngineBuild> {
   const adapter = adapterFor(engine.kind);
-  const command = engine.command ?? adapter.program;
+  const command =
+    (engine.roles?.decode ?? engine.roles?.server)?.command ?? engine.command ?? adapter.program;
+  if (engine.image) return { version: null, revision: engine.revision ?? (await imageId(engine.image)) };
   if (command[0] === SIM_PROGRAM) {
     const { version } = JSON.parse(await text(createReadStream(packageFile('package.json')))) as {
       version: string;
@@ -30,7 +32,7 @@ export async function engineBuild({ engine }: Spec): Promise<EngineBuild> {
     return { version, revision: engine.revision ?? version };
   }
   const env: NodeJS.ProcessEnv = { ...hostEnvironment(engine.env), ...NO_GPUS };
-  const file = await findProgram(command[0] ?? '', env.PATH ?? '');
+  const file = await findProgram(command[0] ?? '', env);
   if (!file) return { version: null, revision: engine.revision ?? null };
 
   const head = await text(createReadStream(file, { end: 1023 })).catch(() => '');
@@ -55,7 +57,7 @@ function versionCommand(adapter: EngineAdapter, command: string[], fileHead: str
 }
 
 function pythonOf(name: string, command: string[], fileHead: string): string | undefined {
-  if (command[1] === '-m' && command[2]?.split('.')[0] === name) return command[0];
+  if (command[1] === '-m' && [name, 'dynamo'].includes(command[2]?.split('.')[0] ?? '')) return command[0];
   return fileHead.includes(`\nfrom ${name}.`) ? /^#!(\/\S*python[\d.]*)\n/.exec(fileHead)?.[1] : undefined;
 }
 
@@ -70,18 +72,6 @@ async function outputOf(argv: string[], env: NodeJS.ProcessEnv): Promise<string>
   const inTime = await within(VERSION_TIMEOUT_MS, program.exited);
   await program.stop();
   return inTime && (await program.exited).code === 0 ? lines.join('\n') : '';
-}
-
-async function findProgram(name: string, searchPath: string): Promise<string | null> {
-  const folders = name.includes('/') ? ['.'] : searchPath.split(delimiter);
-  for (const file of folders.map((folder) => resolve(folder, name))) {
-    const isProgram = await access(file, constants.X_OK).then(
-      async () => (await stat(file)).isFile(),
-      () => false,
-    );
-    if (isProgram) return file;
-  }
-  return null;
 }
 
 async function digestOf(file: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import type { EngineAdapter, EngineSnapshot } from '../../engines/adapter.js';
+import type { EngineAdapter, EngineSnapshot, MetricSample } from '../../engines/adapter.js';
 import { parseMetrics } from '../../engines/prometheus.js';
 import { authorization } from '../../load/http.js';
 import type { Target } from '../../load/target.js';
@@ -20,17 +20,45 @@ export class EngineApi {
     private readonly adapter: EngineAdapter,
     readonly url: string,
     readonly apiKey: string | null,
+    /** For a router, the processes behind it. */
+    private readonly routesTo?: EngineApi[],
   ) {}
 
-  health(signal: AbortSignal): Promise<Reply> {
-    return this.call('/health', null, GET_TIMEOUT_MS, signal);
+  /** The processes that run the model, and so have its metrics. */
+  get workers(): EngineApi[] {
+    return this.routesTo ?? [this];
+  }
+
+  get(path: string, signal: AbortSignal): Promise<Reply> {
+    return this.call(path, null, GET_TIMEOUT_MS, signal);
+  }
+
+  /** `json` is null where the answer is none. */
+  async getJson(path: string, signal: AbortSignal): Promise<{ status: Reply['status']; json: unknown }> {
+    const { status, body } = await this.get(path, signal);
+    try {
+      return { status, json: JSON.parse(body) as unknown };
+    } catch {
+      return { status, json: null };
+    }
   }
 
   /** `snapshot` is null where metrics are missing, empty or slow. */
   async metrics(signal: AbortSignal): Promise<{ status: Reply['status']; snapshot: EngineSnapshot | null }> {
-    const { status, body } = await this.call(this.adapter.metrics.path, null, GET_TIMEOUT_MS, signal);
-    const snapshot = this.adapter.metrics.read(status === 200 ? parseMetrics(body) : []);
+    const { status, samples } = await this.samples(signal);
+    const snapshot = this.adapter.metrics.read(samples);
     return { status, snapshot: Object.values(snapshot).some((value) => value !== null) ? snapshot : null };
+  }
+
+  async samples(signal: AbortSignal): Promise<{ status: Reply['status']; samples: MetricSample[] }> {
+    const { status, body } = await this.get(this.adapter.metrics.path, signal);
+    return { status, samples: status === 200 ? parseMetrics(body) : [] };
+  }
+
+  /** Ends every request, if the engine needs to be told. Only for an engine that has no other users. */
+  async abortAll(signal: AbortSignal): Promise<void> {
+    const { abortAll } = this.adapter;
+    if (abortAll) await this.call(abortAll.path, JSON.stringify(abortAll.body), GET_TIMEOUT_MS, signal);
   }
 
   /** The smallest real request. Health checks read a flag, and stay green when the engine hangs. */

@@ -1,10 +1,12 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { EngineAdapter } from '../../engines/adapter.js';
+import type { Args } from '../../spec/schema.js';
 import type { Failure, FailureKind } from '../../study/trial.js';
 
 const LINES_AROUND_CAUSE = 2;
 const TAIL_LINES = 8;
 const MAX_LINE_CHARS = 500;
+const MAX_CHANGES = 8;
 
 /** What a shell prints when a signal ends the program that it ran. */
 const SHELL_REPORT = /^(\S+: line \d+: +\d+ )?(Killed|Aborted|Segmentation fault|Bus error)($| {2}| \(core)/;
@@ -25,11 +27,19 @@ export class EngineLog {
   announcedDeath = false;
   /** When the last line came, if it reports a fault. */
   endsInFaultSince: number | null = null;
+  /** The settings that the engine has said it runs with. */
+  readonly settings: Args = {};
+  /** By the words that matched, as every rank repeats them. */
+  readonly changes = new Map<string, string>();
   private readonly tail: string[] = [];
   private cause: (Excerpt & { kind: FailureKind }) | null = null;
   private exception: Excerpt | null = null;
 
   constructor(private readonly adapter: EngineAdapter) {}
+
+  get namesFault(): boolean {
+    return (this.cause ?? this.exception) !== null;
+  }
 
   get lastLine(): string {
     return this.tail.at(-1) ?? '';
@@ -51,6 +61,7 @@ export class EngineLog {
     this.endsInFaultSince = sign || isException ? performance.now() : null;
     this.announcedDeath ||= this.adapter.deathSign.test(whole) || SHELL_REPORT.test(whole);
     this.kvCapacityTokens = this.adapter.kvCapacityTokens(whole) ?? this.kvCapacityTokens;
+    this.noteSettings(whole);
     if (this.tail.push(line) > TAIL_LINES) this.tail.shift();
   }
 
@@ -70,6 +81,15 @@ export class EngineLog {
       message: excerpt ? `${event}: ${excerpt.line.trim()}` : event,
       log_lines: [...(excerpt?.lines ?? this.tail)],
     };
+  }
+
+  private noteSettings(line: string): void {
+    const { readBack } = this.adapter;
+    Object.assign(this.settings, readBack.inLog?.(line));
+    const words = readBack.changeSign.exec(line)?.[0];
+    if (words && !this.changes.has(words) && this.changes.size < MAX_CHANGES) {
+      this.changes.set(words, line.slice(0, MAX_LINE_CHARS));
+    }
   }
 
   private excerpt(line: string): Excerpt {

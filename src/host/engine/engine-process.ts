@@ -1,74 +1,115 @@
 import { join } from 'node:path';
-import type { EngineAdapter } from '../../engines/adapter.js';
 import type { ProcessPlan } from '../../engines/command.js';
+import { adapterFor } from '../../engines/index.js';
+import type { Study } from '../../study/study.js';
 import type { Failure, FailureKind } from '../../study/trial.js';
+import { messageOf } from '../../support/errors.js';
 import type { Site } from '../site.js';
 import type { Exit, Supervised } from '../supervisor.js';
-import { within } from '../within.js';
+import { spawnInContainer } from './container.js';
+import type { EngineApi } from './engine-api.js';
 import { EngineLog } from './engine-log.js';
 import { hostArgv, hostEnvironment, redact, secretsOf } from './environment.js';
+import { EngineFailure } from './failure.js';
+import { writeOptions } from './flag-files.js';
 
-/** An engine's sockets close before its exit and its last lines are seen. */
-const LAST_WORDS_MS = 1500;
+export const LOG_NAME = 'engine.log';
 
-/** One started process of an engine, and why it ended. */
+/** How a shell says that it could not run a program. */
+const CANNOT_RUN = [126, 127];
+
+export interface ProcessSetup {
+  study: Study;
+  site: Site;
+  plan: ProcessPlan;
+  gpus: number[];
+  api: EngineApi;
+  /** It is the engine's only process, so neither its log nor its failures need its name. */
+  isAlone: boolean;
+  onDeath(): void;
+}
+
+/** One process of an engine, and why it ended. */
 export class EngineProcess {
+  readonly plan: ProcessPlan;
+  readonly api: EngineApi;
   readonly log: EngineLog;
-  /** It has exited, or has said that it is dead. */
-  isDead = false;
-  private readonly exited: Promise<unknown>;
+  /** Such as `decode-1`. */
+  readonly name: string;
+  readonly lineListeners: ((line: string) => void)[] = [];
+  /** When it exited, or said that it is dead. */
+  diedAt: number | null = null;
+  /** Resolves with its exit; never, if it was not started. */
+  exited = new Promise<unknown>(() => {});
   private exit: Exit | null = null;
   private readonly secrets: string[];
-  private readonly supervised: Supervised;
+  private supervised: Supervised | undefined;
 
-  constructor(
-    adapter: EngineAdapter,
-    private readonly plan: ProcessPlan,
-    site: Site,
-    gpus: number[],
-    onDeath: () => void,
-  ) {
-    const die = (): void => {
-      this.isDead = true;
-      onDeath();
-    };
+  constructor(private readonly setup: ProcessSetup) {
+    const adapter = adapterFor(setup.study.spec.engine.kind);
+    ({ plan: this.plan, api: this.api } = setup);
+    this.name = `${this.plan.role}-${this.plan.replica}`;
     this.log = new EngineLog(adapter);
-    this.secrets = secretsOf(adapter, plan);
-    this.supervised = site.spawn({
-      argv: hostArgv(plan.argv),
-      env: hostEnvironment(plan.env),
+    this.secrets = secretsOf(adapter, this.plan);
+  }
+
+  async start(): Promise<void> {
+    const { study, site, plan, gpus, isAlone } = this.setup;
+    if (plan.options) {
+      await writeOptions(plan.options).catch((error: unknown) => {
+        const message = `cannot write the engine's options: ${messageOf(error)}`;
+        throw new EngineFailure({ kind: 'exited', message, log_lines: [], role: plan.role }, false);
+      });
+    }
+    const common = {
       gpus,
-      logPath: join(site.folder, 'engine.log'),
+      logPath: isAlone ? join(site.folder, LOG_NAME) : undefined,
       redact: this.secrets,
-      onLine: (line) => {
-        this.log.add(line);
-        if (this.log.announcedDeath) die();
-      },
-    });
+      onLine: (line: string) => this.read(line),
+    };
+    this.supervised = study.spec.engine.image
+      ? await spawnInContainer(site, study, plan, common)
+      : site.spawn({ ...common, argv: hostArgv(plan.argv), env: hostEnvironment(plan.env) });
     this.exited = this.supervised.exited.then((exit) => {
       this.exit = exit;
-      die();
+      this.die();
     });
   }
 
   /** Names a failure. The symptom stands in where neither an exit nor the log says more. */
-  async explain(symptom: { kind: FailureKind; event: string }): Promise<Failure> {
-    await within(LAST_WORDS_MS, this.exited);
+  explain(symptom: { kind: FailureKind; event: string }): Failure {
     const { kind, event } = this.exit ? this.describe(this.exit) : symptom;
-    return { ...this.log.explain(kind, redact(event, this.secrets)), role: this.plan.role };
+    const named = this.setup.isAlone ? event : `${this.name}: ${event}`;
+    return { ...this.log.explain(kind, redact(named, this.secrets)), role: this.plan.role };
   }
 
-  stop(): Promise<void> {
-    return this.supervised.stop();
+  async stop(): Promise<void> {
+    await this.supervised?.stop();
+  }
+
+  private read(line: string): void {
+    this.log.add(line);
+    for (const listener of this.lineListeners) listener(line);
+    if (this.log.announcedDeath) this.die();
+  }
+
+  private die(): void {
+    this.diedAt ??= performance.now();
+    this.setup.onDeath();
   }
 
   private describe({ code, signal, spawnError }: Exit): { kind: FailureKind; event: string } {
-    if (spawnError) {
-      return { kind: 'command_not_found', event: `cannot start ${this.plan.argv[0]} (${spawnError})` };
-    }
-    if (signal) return { kind: 'exited', event: `the engine was ended by ${signal}` };
-    // 126 and 127 are how a shell says that it could not run a program.
-    const kind = code === 126 || code === 127 ? 'command_not_found' : 'exited';
-    return { kind, event: `the engine exited with code ${code}` };
+    const program = this.setup.study.spec.engine.image ? 'docker' : this.plan.argv[0];
+    if (spawnError) return { kind: spawnFault(spawnError), event: `cannot start ${program} (${spawnError})` };
+    const what = this.plan.role === 'router' ? 'the router' : 'the engine';
+    if (signal) return { kind: 'exited', event: `${what} was ended by ${signal}` };
+    const kind = CANNOT_RUN.includes(code ?? 0) ? 'command_not_found' : 'exited';
+    return { kind, event: `${what} exited with code ${code}` };
   }
+}
+
+export function spawnFault(spawnError: string): FailureKind {
+  if (/\b(ENOENT|EACCES|EPERM|ENOEXEC|ENOTDIR|ELOOP|ENAMETOOLONG)$/.test(spawnError))
+    return 'command_not_found';
+  return /\b(EAGAIN|ENOMEM|EMFILE|ENFILE|ETXTBSY)$/.test(spawnError) ? 'host_busy' : 'exited';
 }

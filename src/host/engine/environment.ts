@@ -1,14 +1,37 @@
-import { SIM_PROGRAM } from '../../engines/sim.js';
+import { constants } from 'node:fs';
+import { access, stat } from 'node:fs/promises';
+import { delimiter, resolve } from 'node:path';
+import { SIM_PROGRAM, SIM_ROUTER } from '../../engines/sim.js';
 import type { EngineAdapter } from '../../engines/adapter.js';
 import type { ProcessPlan } from '../../engines/command.js';
 import { itemsOf } from '../../engines/flags.js';
-import { looksSecret, secretFlagVariable } from '../../engines/secrets.js';
+import { secretFlagVariable } from '../../engines/secrets.js';
 import type { Env } from '../../spec/schema.js';
+import { holdsSecret } from '../../spec/secrets.js';
 import { builtFile } from '../../system/paths.js';
+
+const BUILT_IN = new Map([
+  [SIM_PROGRAM, 'sim/main.js'],
+  [SIM_ROUTER, 'sim/router-main.js'],
+]);
 
 /** A plan's command on this host. */
 export function hostArgv(argv: string[]): string[] {
-  return argv[0] === SIM_PROGRAM ? [process.execPath, builtFile('sim/main.js'), ...argv.slice(1)] : argv;
+  const script = BUILT_IN.get(argv[0] ?? '');
+  return script ? [process.execPath, builtFile(script), ...argv.slice(1)] : argv;
+}
+
+/** The file that would be started under this name, in this environment. */
+export async function findProgram(name: string, env: NodeJS.ProcessEnv): Promise<string | null> {
+  const folders = name.includes('/') ? ['.'] : (env.PATH ?? '').split(delimiter);
+  for (const file of folders.map((folder) => resolve(folder, name))) {
+    const isProgram = await access(file, constants.X_OK).then(
+      async () => (await stat(file)).isFile(),
+      () => false,
+    );
+    if (isProgram) return file;
+  }
+  return null;
 }
 
 /** A process's whole environment: the plan's variables over the host's. */
@@ -48,7 +71,7 @@ export function apiKeyOf(adapter: EngineAdapter, plan: ProcessPlan): string | nu
 export function secretsOf(adapter: EngineAdapter, plan: ProcessPlan): string[] {
   const fromHost = sources(plan.env);
   const inVariables = Object.entries(hostEnvironment(plan.env))
-    .filter(([name]) => fromHost.has(name) || looksSecret(name))
+    .filter(([name, value]) => fromHost.has(name) || holdsSecret(name, value))
     .flatMap(([name, value = '']) => (name === adapter.apiKeyVariable ? itemsOf(value) : value));
   const inFlags = Object.entries(plan.args)
     .filter(([flag]) => secretFlagVariable(adapter, flag))

@@ -1,8 +1,38 @@
 import type { EngineSnapshot } from '../../engines/adapter.js';
 import type { EngineLoad } from '../../study/probe.js';
-import { mean, significant } from '../../support/numbers.js';
+import { mean, significant, sum } from '../../support/numbers.js';
 
 type Gauge = 'running' | 'runningPerRank' | 'waiting' | 'kvUsage';
+
+const peak = (values: number[]): number => values.reduce((a, b) => Math.max(a, b));
+
+/** The readings of several processes as those of one engine. Null if none has any. */
+export function combined(readings: (EngineSnapshot | null)[]): EngineSnapshot | null {
+  const snapshots = readings.filter((snapshot) => snapshot !== null);
+  if (snapshots.length <= 1) return snapshots[0] ?? null;
+  const over = (
+    field: Gauge | 'preemptionsTotal' | 'workTotal',
+    summary: (values: number[]) => number,
+  ): number | null => {
+    const values = snapshots.flatMap((snapshot) => snapshot[field] ?? []);
+    return values.length > 0 ? summary(values) : null;
+  };
+  const durations = (field: 'queueTime' | 'prefillTime'): EngineSnapshot['queueTime'] => {
+    const parts = snapshots.flatMap((snapshot) => snapshot[field] ?? []);
+    if (parts.length === 0) return null;
+    return { sumS: sum(parts.map(({ sumS }) => sumS)), count: sum(parts.map(({ count }) => count)) };
+  };
+  return {
+    running: over('running', sum),
+    runningPerRank: over('runningPerRank', peak),
+    waiting: over('waiting', sum),
+    kvUsage: over('kvUsage', peak),
+    preemptionsTotal: over('preemptionsTotal', sum),
+    workTotal: over('workTotal', sum),
+    queueTime: durations('queueTime'),
+    prefillTime: durations('prefillTime'),
+  };
+}
 
 /**
  * The engine's load over a probe: gauges from the readings taken during it, and counters from the idle
@@ -15,7 +45,6 @@ export function engineLoad(before: EngineSnapshot | null, during: EngineSnapshot
     const values = during.flatMap((snapshot) => snapshot[gauge] ?? []);
     return values.length > 0 ? significant(summary(values)) : null;
   };
-  const peak = (values: number[]): number => values.reduce((a, b) => Math.max(a, b));
   return {
     running_mean: over('running', mean),
     running_peak: over('runningPerRank', peak),

@@ -1,66 +1,73 @@
+import { join } from 'node:path';
+import type { Endpoint } from '../../engines/adapter.js';
 import { launchPlans, processPlans, type ProcessPlan } from '../../engines/command.js';
 import { adapterFor } from '../../engines/index.js';
-import type { Spec } from '../../spec/schema.js';
 import type { Config } from '../../study/config.js';
 import type { Grant } from '../../study/fleet.js';
+import type { Study } from '../../study/study.js';
 import type { Failure, LaunchedProcess } from '../../study/trial.js';
+import { messageOf } from '../../support/errors.js';
+import { minBy } from '../../support/numbers.js';
+import { log } from '../../system/log.js';
+import { Appender } from '../appender.js';
 import type { Site } from '../site.js';
-import { type Address, addressFor } from './address.js';
+import { within } from '../within.js';
 import { EngineApi } from './engine-api.js';
-import { EngineProcess } from './engine-process.js';
+import { EngineProcess, LOG_NAME } from './engine-process.js';
 import { apiKeyOf, missingVariables, shownEnvironment } from './environment.js';
 import { EngineFailure } from './failure.js';
 import { gone, type Symptom } from './vitals.js';
 
-/** The processes of one config. They live and die together, and the first takes the requests. */
+/** An engine's sockets close before its exit and its last lines are seen. */
+const LAST_WORDS_MS = 1500;
+
+export interface GroupSetup {
+  study: Study;
+  config: Config;
+  placements: Grant['placements'];
+  site: Site;
+}
+
+/** The processes of one config, not yet started. They live and die together, and the last takes the requests. */
 export class ProcessGroup {
-  readonly api: EngineApi;
+  readonly processes: EngineProcess[];
+  /** All but the router. */
+  readonly workers: EngineProcess[];
   readonly servedName: string;
   /** Without secrets. */
   readonly launched: LaunchedProcess[];
-  private readonly processes: EngineProcess[];
+  /** The latest line of any log. */
+  lastLine = '';
   private readonly death = new AbortController();
 
-  static async start(
-    spec: Spec,
-    config: Config,
-    placements: Grant['placements'],
-    site: Site,
-  ): Promise<ProcessGroup> {
-    const plans = launchPlans(spec, config);
+  constructor({ study, config, placements, site }: GroupSetup, endpoints: Endpoint[]) {
+    const { spec } = study;
+    const venue = { endpoints, folder: site.folder };
+    const plans = launchPlans(spec, config, venue);
     plans.forEach(demandVariables);
-    const addresses = await Promise.all(
-      plans.map(({ args }) => addressFor(adapterFor(spec.engine.kind), args)),
-    );
-    return new ProcessGroup(spec, config, addresses, placements, site);
-  }
-
-  private constructor(
-    spec: Spec,
-    config: Config,
-    addresses: Address[],
-    placements: Grant['placements'],
-    site: Site,
-  ) {
-    const adapter = adapterFor(spec.engine.kind);
-    const ports = addresses.map(({ port }) => port);
     const gpusOf = (index: number): number[] => placements[index]?.gpus ?? [];
-    const plans = launchPlans(spec, config, ports);
-    this.api = new EngineApi(adapter, addresses[0]!.url, apiKeyOf(adapter, plans[0]!));
-    this.servedName = adapter.servedName(plans[0]!.args, spec.model.id);
-    this.launched = processPlans(spec, config, ports).map(({ role, argv, env }, index) => ({
+    const apis = apisOf(study, plans, endpoints);
+    const common = { study, site, isAlone: plans.length === 1, onDeath: () => this.condemn(gone()) };
+    this.processes = plans.map(
+      (plan, at) => new EngineProcess({ ...common, plan, gpus: gpusOf(at), api: apis[at]! }),
+    );
+    this.workers = this.processes.filter(({ plan }) => plan.role !== 'router');
+    this.servedName = adapterFor(spec.engine.kind).servedName(this.workers.at(-1)!.plan.args, spec.model.id);
+    this.launched = processPlans(spec, config, venue).map(({ role, argv, env }, at) => ({
       role,
       argv,
       env: shownEnvironment(env),
-      gpus: gpusOf(index),
+      gpus: gpusOf(at),
     }));
-    this.processes = plans.map(
-      (plan, index) => new EngineProcess(adapter, plan, site, gpusOf(index), () => this.condemn(gone())),
-    );
+    this.followLogs(join(site.folder, LOG_NAME));
   }
 
   get front(): EngineProcess {
-    return this.processes[0]!;
+    return this.processes.at(-1)!;
+  }
+
+  get api(): EngineApi {
+    return this.front.api;
   }
 
   /** Aborts, with a Symptom, once the engine is dead or has been given up. */
@@ -73,21 +80,52 @@ export class ProcessGroup {
     this.death.abort(symptom);
   }
 
-  /** Gives the engine up, and names its failure. */
-  fail(symptom: Symptom): Promise<Failure> {
+  /** Gives the engine up, and names its failure. One death breaks the other processes, so the first is to blame. */
+  async fail(symptom: Symptom): Promise<Failure> {
     this.condemn(symptom);
-    const culprit = this.processes.find((process) => process.isDead) ?? this.front;
-    return culprit.explain(this.died.reason as Symptom);
+    const first = this.died.reason as Symptom;
+    await within(LAST_WORDS_MS, Promise.race(this.processes.map(({ exited }) => exited)));
+    const dead = this.processes.filter(({ diedAt }) => diedAt !== null);
+    const culprit =
+      minBy(dead, ({ diedAt }) => diedAt!) ??
+      this.processes.find(({ api }) => api === first.at) ??
+      this.processes.find((process) => process.log.namesFault) ??
+      this.front;
+    return culprit.explain(first);
   }
 
   /** The engine has come up, so nothing that it has logged so far is the cause of a later death. */
   forgetCauses(): void {
-    if (!this.died.aborted) for (const { log } of this.processes) log.forgetCauses();
+    if (!this.died.aborted) for (const process of this.processes) process.log.forgetCauses();
   }
 
   async stop(): Promise<void> {
     await Promise.all(this.processes.map((process) => process.stop()));
   }
+
+  /** A lone process's supervisor writes the log. Several share it, so each line gets its process's name here. */
+  private followLogs(path: string): void {
+    const warn = (error: unknown): void => log.warn({ path, reason: messageOf(error) }, 'cannot write a log');
+    const shared = this.processes.length > 1 ? new Appender(path, warn) : null;
+    for (const process of this.processes) {
+      process.lineListeners.push((line) => {
+        this.lastLine = shared ? `[${process.name}] ${process.log.lastLine}` : process.log.lastLine;
+        shared?.add(`[${process.name}] ${line}`);
+      });
+    }
+  }
+}
+
+/** A router with no key of its own hands on the one that its workers ask for. */
+function apisOf({ spec }: Study, plans: ProcessPlan[], endpoints: Endpoint[]): EngineApi[] {
+  const adapter = adapterFor(spec.engine.kind);
+  const apis: EngineApi[] = [];
+  for (const [at, plan] of plans.entries()) {
+    const workers = plan.role === 'router' ? [...apis] : undefined;
+    const key = apiKeyOf(adapter, plan) ?? workers?.at(-1)?.apiKey ?? null;
+    apis.push(new EngineApi(adapter, endpoints[at]!.url, key, workers));
+  }
+  return apis;
 }
 
 function demandVariables({ role, env }: ProcessPlan): void {

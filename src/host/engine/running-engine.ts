@@ -9,8 +9,11 @@ import type { Study } from '../../study/study.js';
 import type { Failure, Launch } from '../../study/trial.js';
 import { significant } from '../../support/numbers.js';
 import type { Site } from '../site.js';
+import { reserveEndpoints } from './address.js';
+import { Counters } from './counters.js';
 import { engineLoad } from './load-meter.js';
 import { ProcessGroup } from './process-group.js';
+import { alterationsOf, withFreeMemory } from './read-back.js';
 import { type Ready, startUp } from './start-up.js';
 import { awaitIdle, Symptom, watching } from './vitals.js';
 
@@ -42,16 +45,21 @@ export class RunningEngine {
 
   /** Throws EngineFailure, or the signal's reason; either way it leaves no process. */
   static async launch(options: LaunchOptions): Promise<RunningEngine> {
-    const { study, config, placements, host, site } = options;
+    const { study, config, host, site, signal } = options;
     const start = performance.now();
-    const group = await ProcessGroup.start(study.spec, config, placements, site);
+    const group = new ProcessGroup(options, await reserveEndpoints(study.spec, config));
     try {
+      const counters = await Counters.open(study.spec.engine.counters ?? [], group.processes);
       const ready = await startUp(group, { ...options, hangMs: options.hangMs ?? HANG_MS });
-      return new RunningEngine(options, group, ready, {
+      const capacities = group.workers.flatMap(({ log }) => log.kvCapacityTokens ?? []);
+      return new RunningEngine(options, group, ready, counters, {
         host,
-        processes: group.launched,
+        processes: withFreeMemory(group.launched, site, study.hardware),
         ready_s: significant((performance.now() - start) / 1000),
-        kv_capacity_tokens: group.front.log.kvCapacityTokens,
+        // With a split, that is a decoder's: it holds a request for far longer than prefill does.
+        kv_capacity_tokens: capacities.at(-1) ?? null,
+        altered: await alterationsOf(study.spec, group.workers, signal),
+        ...(await counters.sinceLast(signal)),
       });
     } catch (error) {
       await group.stop();
@@ -63,6 +71,7 @@ export class RunningEngine {
     private readonly options: LaunchOptions,
     private readonly group: ProcessGroup,
     private readonly ready: Ready,
+    private readonly counters: Counters,
     readonly launch: Launch,
   ) {
     this.hangMs = Math.max(options.hangMs ?? HANG_MS, HANG_IN_TTFTS * ready.pace.ttft_ms);
@@ -85,7 +94,11 @@ export class RunningEngine {
     const failure = await this.settle(hooks.signal);
     const ended = failure ? 'engine_died' : tally.ended;
     const started_at = new Date(startMs).toISOString();
-    return { observation: { ...plan, ...tally, ended, number, started_at, host, engine, gpus }, failure };
+    const counted = await this.counters.sinceLast(hooks.signal);
+    return {
+      observation: { ...plan, ...tally, ended, number, started_at, host, engine, gpus, ...counted },
+      failure,
+    };
   }
 
   stop(): Promise<void> {
@@ -124,6 +137,7 @@ export class RunningEngine {
     const { group, hangMs } = this;
     const alive = AbortSignal.any([signal, group.died]);
     try {
+      await Promise.all(group.api.workers.map((worker) => worker.abortAll(alive)));
       this.idle = await awaitIdle(group.api, this.ready.target, hangMs, alive);
       return null;
     } catch (error) {

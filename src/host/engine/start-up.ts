@@ -5,9 +5,10 @@ import { warmUp } from '../../load/warm-up.js';
 import type { Pace } from '../../study/probe.js';
 import type { Study } from '../../study/study.js';
 import { messageOf } from '../../support/errors.js';
+import type { EngineProcess } from './engine-process.js';
 import { EngineFailure } from './failure.js';
 import type { ProcessGroup } from './process-group.js';
-import { awaitCompletion, awaitHealth, awaitIdle, gone, Symptom, watching } from './vitals.js';
+import { awaitCompletion, awaitHealth, awaitIdle, awaitPage, gone, Symptom, watching } from './vitals.js';
 
 const PROGRESS_MS = 250;
 /** The first requests can compile kernels, so they get longer than later ones. */
@@ -29,7 +30,7 @@ export interface StartUp {
   onProgress(lastLogLine: string): void;
 }
 
-/** Takes started processes through health, a real completion and the warm-up. Throws EngineFailure. */
+/** Starts the processes, and takes them through health, a real completion and the warm-up. Throws EngineFailure. */
 export async function startUp(group: ProcessGroup, options: StartUp): Promise<Ready> {
   const { study, signal } = options;
   const limitS = study.spec.engine.ready_timeout;
@@ -39,22 +40,28 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   );
   const deadline = setTimeout(() => group.condemn(late), Math.min(limitS * 1000, MAX_TIMER_MS));
   let wasHealthy = false;
+  const healthy = new Set<EngineProcess>();
+  const loading = (): EngineProcess[] =>
+    wasHealthy ? [] : group.processes.filter((one) => !healthy.has(one));
   const progress = setInterval(() => {
-    const { lastLine, endsInFaultSince } = group.front.log;
-    options.onProgress(lastLine);
+    options.onProgress(group.lastLine);
     // Before its port opens, that is all there is to see of an engine that died inside a script.
-    if (!wasHealthy && performance.now() - (endsInFaultSince ?? Infinity) > options.hangMs)
-      group.condemn(gone());
+    for (const { api, log } of loading()) {
+      if (performance.now() - (log.endsInFaultSince ?? Infinity) > options.hangMs) group.condemn(gone(api));
+    }
   }, PROGRESS_MS);
   const alive = AbortSignal.any([signal, group.died]);
   const hangMs = options.hangMs * COLD_PATIENCE;
   try {
-    wasHealthy = await awaitHealth(group.api, alive);
+    await bringUp(group, healthy, alive);
+    wasHealthy = healthy.has(group.front);
     group.forgetCauses();
+    const { keepAlive, requestFields } = adapterFor(study.spec.engine.kind);
     const target = await discoverTarget(group.api.url, {
       model: group.servedName,
       apiKey: group.api.apiKey,
-      keepAlive: adapterFor(study.spec.engine.kind).keepAlive,
+      keepAlive,
+      extraFields: requestFields,
       vocabSize: study.model?.vocab_size ?? null,
     });
     await awaitCompletion(group.api, target, { hangMs, loading: !wasHealthy }, alive);
@@ -66,6 +73,7 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
     return { target, pace, idle: await awaitIdle(group.api, target, hangMs, alive) };
   } catch (error) {
     signal.throwIfAborted();
+    if (error instanceof EngineFailure) throw error;
     const event = `the engine completes no request (${messageOf(error)})`;
     throw new EngineFailure(
       await group.fail(error instanceof Symptom ? error : new Symptom('no_completion', event)),
@@ -74,5 +82,27 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   } finally {
     clearTimeout(deadline);
     clearInterval(progress);
+  }
+}
+
+/** All workers at once, then the router, as some routers give up on a worker that is still loading. */
+async function bringUp(group: ProcessGroup, healthy: Set<EngineProcess>, signal: AbortSignal): Promise<void> {
+  for (const stage of [
+    group.workers,
+    group.processes.filter((process) => !group.workers.includes(process)),
+  ]) {
+    for (const process of stage) {
+      signal.throwIfAborted();
+      await process.start();
+    }
+    await Promise.all(
+      stage.map(async (process) => {
+        const saysSo = await awaitHealth(process.api, signal);
+        for (const [path, passes] of Object.entries(process.plan.readyWhen ?? {})) {
+          await awaitPage(process.api, path, passes, signal);
+        }
+        if (saysSo) healthy.add(process);
+      }),
+    );
   }
 }

@@ -3,6 +3,7 @@ import type { EngineSnapshot } from '../../engines/adapter.js';
 import type { Target } from '../../load/target.js';
 import type { FailureKind } from '../../study/trial.js';
 import { describeReply, type EngineApi } from './engine-api.js';
+import { combined } from './load-meter.js';
 
 // Checks of an engine from outside. Each rejects with a Symptom when the engine is unwell.
 
@@ -22,12 +23,15 @@ export class Symptom extends Error {
   constructor(
     readonly kind: FailureKind,
     readonly event: string,
+    /** The process that showed it, if that is known. */
+    readonly at?: EngineApi,
   ) {
     super(event);
   }
 }
 
-export const gone = (): Symptom => new Symptom('exited', 'the engine is gone, though its command still runs');
+export const gone = (at?: EngineApi): Symptom =>
+  new Symptom('exited', 'the engine is gone, though its command still runs', at);
 const seconds = (ms: number): string => `${Math.round(ms / 1000)} s`;
 
 /** Waits until the server is up. True if it says that it is healthy; false if it has no health check. */
@@ -35,11 +39,26 @@ export async function awaitHealth(api: EngineApi, signal: AbortSignal): Promise<
   const start = performance.now();
   let answered = false;
   for (;;) {
-    const { status } = await api.health(signal);
+    const { status } = await api.get('/health', signal);
     if (typeof status === 'number' && (status < 500 || status === 501)) return status < 300;
-    if (status === 'refused' && answered) throw gone();
+    if (status === 'refused' && answered) throw gone(api);
     answered ||= typeof status === 'number';
     await sleep(performance.now() - start < 5000 ? POLL_MS : SLOW_POLL_MS, undefined, { signal });
+  }
+}
+
+/** Waits until a router's page shows that it knows its workers. A build without that page is taken at its health. */
+export async function awaitPage(
+  api: EngineApi,
+  path: string,
+  passes: (page: unknown) => boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  for (;;) {
+    const { status, json } = await api.getJson(path, signal);
+    if (status === 404 || passes(json)) return;
+    if (status === 'refused') throw gone(api);
+    await sleep(POLL_MS * 4, undefined, { signal });
   }
 }
 
@@ -54,7 +73,7 @@ export async function awaitCompletion(
   for (;;) {
     const reply = await api.complete(target, hangMs, signal);
     if (reply.status === 200) return;
-    if (reply.status === 'refused') throw gone();
+    if (reply.status === 'refused') throw gone(api);
     if (reply.status === 'timeout') {
       throw new Symptom('hang', `the engine did not complete a one-token request in ${seconds(hangMs)}`);
     }
@@ -92,7 +111,7 @@ async function awaitDrained(
   const [start, limitMs] = [performance.now(), hangMs * DRAIN_PATIENCE];
   const stillness = new Stillness();
   for (;;) {
-    const { snapshot } = await api.metrics(signal);
+    const snapshot = combined(await readWorkers(api, signal));
     if (!snapshot || !isBusy(snapshot) || stillness.after(JSON.stringify(snapshot)) > stillMs)
       return snapshot;
     if (performance.now() - start > limitMs) {
@@ -127,18 +146,38 @@ export async function watching<T>(watch: Watch, load: () => Promise<T>): Promise
 }
 
 async function watchLoad(watch: Watch, signal: AbortSignal): Promise<never> {
-  const stillness = new Stillness();
+  const { api, hangMs } = watch;
+  const [whole, each] = [new Stillness(), api.workers.map(() => new Stillness())];
   for (;;) {
     await sleep(SLOW_POLL_MS, undefined, { signal });
-    const { status, snapshot } = await watch.api.metrics(signal);
-    if (status === 'refused') throw gone();
+    const snapshots = await readWorkers(api, signal);
+    const snapshot = combined(snapshots);
     if (snapshot) watch.onSnapshot?.(snapshot);
-    // Only an engine that has requests and counts its steps can be seen to stand still.
-    const work = snapshot && isBusy(snapshot) ? snapshot.workTotal : null;
-    if (stillness.after(work) > watch.hangMs && work !== null) {
-      throw new Symptom('hang', `the engine has requests but made no token for ${seconds(watch.hangMs)}`);
+    // Only an engine that has requests and counts its steps can be seen to stand still. Requests that one worker
+    // has not started may be waiting for another worker.
+    const stuck = snapshots.map((own, at) => each[at]!.exceeds(own?.running ? own.workTotal : null, hangMs));
+    const allStuck = whole.exceeds(snapshot && isBusy(snapshot) ? snapshot.workTotal : null, hangMs);
+    if (allStuck || stuck.includes(true)) {
+      const at = stuck.includes(true)
+        ? stuck.indexOf(true)
+        : snapshots.findIndex((own) => own && isBusy(own));
+      throw new Symptom(
+        'hang',
+        `the engine has requests but made no token for ${seconds(hangMs)}`,
+        api.workers[at],
+      );
     }
   }
+}
+
+function readWorkers(api: EngineApi, signal: AbortSignal): Promise<(EngineSnapshot | null)[]> {
+  return Promise.all(
+    api.workers.map(async (worker) => {
+      const { status, snapshot } = await worker.metrics(signal);
+      if (status === 'refused') throw gone(worker);
+      return snapshot;
+    }),
+  );
 }
 
 function isBusy({ running, waiting }: EngineSnapshot): boolean {
@@ -153,5 +192,9 @@ class Stillness {
   after(value: unknown): number {
     if (value !== this.value) [this.value, this.since] = [value, performance.now()];
     return performance.now() - this.since;
+  }
+
+  exceeds(work: number | null, limitMs: number): boolean {
+    return this.after(work) > limitMs && work !== null;
   }
 }

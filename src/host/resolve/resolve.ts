@@ -1,11 +1,15 @@
+import { GPU_VARIABLE } from '../../engines/command.js';
 import { baselineOf, canonicalSpace, totalGpus } from '../../engines/config.js';
 import { adapterFor } from '../../engines/index.js';
+import { defaultSpaceOf } from '../../engines/roles.js';
 import type { Spec } from '../../spec/schema.js';
-import type { Config, Space } from '../../study/config.js';
+import { type Config, knobsOf, parseKnob, type Space } from '../../study/config.js';
 import type { Hardware, Study } from '../../study/study.js';
 import { InputError, type Problem } from '../../support/errors.js';
 import { describeTrace } from '../../trace/describe.js';
 import { engineBuild } from '../engine/build.js';
+import { imageId } from '../engine/container.js';
+import { flagFileProblems } from '../engine/flag-files.js';
 import { resolveModel } from './model.js';
 import { contextNotes, uncoveredPrompts } from './traffic.js';
 
@@ -14,14 +18,24 @@ import { contextNotes, uncoveredPrompts } from './traffic.js';
  * A baseline that cannot start is not one: the search may cure it.
  */
 export async function resolveStudy(spec: Spec, host: Hardware): Promise<Study> {
-  return { ...(await draftStudy(spec, host)), engine: await engineBuild(spec) };
+  const [study, { image }] = [await draftStudy(spec, host), spec.engine];
+  // A pull can take longer than the trial, and would hold its GPUs all the while.
+  if (image && (await imageId(image)) === null) {
+    const message = `docker does not find it on this host; run: docker pull ${image}`;
+    throw new InputError([{ key: 'engine.image', message }]);
+  }
+  return { ...study, engine: await engineBuild(spec) };
 }
 
 /** `resolveStudy` without the engine's build, so that it runs no program that the spec names. */
 export async function draftStudy(spec: Spec, host: Hardware): Promise<Study> {
   const baseline = baselineOf(spec);
   const needed = totalGpus(spec.engine.kind, baseline, { hardware: host, model: null, spec });
-  const problems = [...modeProblems(spec), ...gpuProblems(spec, needed)];
+  const problems = [
+    ...modeProblems(spec),
+    ...gpuProblems(spec, needed),
+    ...(await flagFileProblems(spec, baseline)),
+  ];
   const gather = (error: unknown): null => {
     if (!(error instanceof InputError)) throw error;
     problems.push(...error.problems);
@@ -62,7 +76,7 @@ function spaceOf(study: Study): Space {
   const { engine, search, load } = study.spec;
   if (load) return {};
   if (search.space) return canonicalSpace(engine.kind, search.space);
-  return adapterFor(engine.kind).defaultSpace(study.baseline.args, study, study.trace.windows[0]!);
+  return defaultSpaceOf(engine.kind, study.baseline, study, study.trace.windows[0]!);
 }
 
 function modeProblems({ engine, trace }: Spec): Problem[] {
@@ -79,8 +93,14 @@ function gpuProblems({ hardware }: Spec, needed: number): Problem[] {
   ];
 }
 
-function variableNotes({ env }: Config): string[] {
-  return Object.entries(env)
-    .filter(([, value]) => typeof value === 'string' && /\$\{?[A-Z_]/.test(value))
-    .map(([name]) => `engine.env.${name} is passed as written: no shell expands its "$". See from_env.`);
+function variableNotes(baseline: Config): string[] {
+  return Object.entries(knobsOf(baseline)).flatMap(([knob, value]) => {
+    const { role, section, name } = parseKnob(knob);
+    const key = `engine.${role ? 'roles.' : ''}${knob}`;
+    if (section !== 'env') return [];
+    if (GPU_VARIABLE.test(name))
+      return [`${key} is ignored: each process sees the GPUs that are leased for it.`];
+    if (typeof value !== 'string' || !/\$\{?[A-Z_]/.test(value)) return [];
+    return [`${key} is passed as written: no shell expands its "$". See from_env.`];
+  });
 }

@@ -1,12 +1,10 @@
-import { existsSync } from 'node:fs';
-import { delimiter, resolve } from 'node:path';
-import { adapterFor } from '../../engines/index.js';
-import { SIM_PROGRAM } from '../../engines/sim.js';
+import { launchPlans, type ProcessPlan } from '../../engines/command.js';
+import { baselineOf } from '../../engines/config.js';
 import type { Spec } from '../../spec/schema.js';
 import { CPU_GPU_KIND, SIM_GPU_KIND, type Hardware } from '../../study/study.js';
 import { messageOf } from '../../support/errors.js';
 import { gpuFigures } from '../../twin/gpus.js';
-import { hostEnvironment, missingVariables } from '../engine/environment.js';
+import { findProgram, hostArgv, hostEnvironment, missingVariables } from '../engine/environment.js';
 import { findDevices, type InventoryOptions } from '../gpus/inventory.js';
 
 export interface Machine {
@@ -19,7 +17,9 @@ export interface Machine {
 
 /** This machine as a host for the spec. What it lacks is only noted, as the study may be meant for a cluster. */
 export async function thisMachine(spec: Spec, options: InventoryOptions): Promise<Machine> {
-  const notes = [...programNotes(spec), ...variableNotes(spec)];
+  const plans = launchPlans(spec, baselineOf(spec));
+  const lacking = await Promise.all(plans.map((plan) => programNotes(spec, plan)));
+  const notes = [...new Set([...lacking.flat(), ...plans.flatMap(variableNotes)])];
   const found = await findDevices(options).catch((error: unknown) => {
     notes.push(`This machine's GPUs could not be listed: ${messageOf(error)}`);
     return [];
@@ -47,15 +47,14 @@ export function shortageNotes({ hardware, present }: Machine, gpus: number): str
   ];
 }
 
-function programNotes({ engine }: Spec): string[] {
-  const [program = ''] = engine.command ?? adapterFor(engine.kind).program;
-  const folders = (hostEnvironment(engine.env).PATH ?? '').split(delimiter);
-  if (program === SIM_PROGRAM || folders.some((folder) => existsSync(resolve(folder, program)))) return [];
+async function programNotes({ engine }: Spec, { argv, env }: ProcessPlan): Promise<string[]> {
+  const [program = ''] = engine.image ? ['docker'] : hostArgv(argv);
+  if (await findProgram(program, engine.image ? process.env : hostEnvironment(env))) return [];
   return [`${program} is not installed on this machine; the host that runs the study must have it.`];
 }
 
-function variableNotes({ engine }: Spec): string[] {
-  return missingVariables(engine.env).map(
+function variableNotes({ env }: ProcessPlan): string[] {
+  return missingVariables(env).map(
     (name) => `$${name} is not set here; the worker that runs the study must have it.`,
   );
 }

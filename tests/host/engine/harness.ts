@@ -4,6 +4,7 @@ import { afterEach } from '@jest/globals';
 import { baselineOf } from '../../../src/engines/config.js';
 import { RunningEngine } from '../../../src/host/engine/running-engine.js';
 import { supervise } from '../../../src/host/supervisor.js';
+import { processesOf } from '../../../src/study/config.js';
 import { packageFile } from '../../../src/system/paths.js';
 import { setting, specFor, TRAFFIC } from '../../engines/fixtures.js';
 import { scratchFile, scratchFolder } from '../../support/files.js';
@@ -24,17 +25,24 @@ export function planOf(seconds, early_stop = 'never') {
 }
 
 /** A site in a scratch folder, on which an engine can be launched more than once. */
-export function bench(kind, engine, { model = 'fake', slo = { ttft_ms: 5000 }, hangMs = undefined } = {}) {
+export function bench(
+  kind,
+  engine,
+  { model = 'fake', slo = { ttft_ms: 5000 }, hangMs = undefined, gpuUsage = () => [], build = {} } = {},
+) {
   const folder = scratchFolder();
   const trigger = join(folder, 'trigger');
   const env = { ...engine.env, TRIGGER: trigger };
   const spec = specFor(kind, { ...engine, env }, { model: { id: model }, trace: { path: TRACE }, slo });
   const traffic = { ...TRAFFIC, mean_input_tokens: 40, mean_output_tokens: 8, max_total_tokens: 48 };
-  const study = { ...setting({ model: null }), spec, trace: { windows: [traffic] } };
+  const study = { ...setting({ model: null }), spec, engine: build, trace: { windows: [traffic] } };
   const spawn = (options) => started[started.push(supervise(options)) - 1];
   const read = (name) => (existsSync(join(folder, name)) ? readFileSync(join(folder, name), 'utf8') : '');
   const progress = [];
   return {
+    spec,
+    study,
+    folder,
     read,
     progress,
     /** Starts the fake engine's faults under load. */
@@ -43,9 +51,12 @@ export function bench(kind, engine, { model = 'fake', slo = { ttft_ms: 5000 }, h
       RunningEngine.launch({
         study,
         config: baselineOf(spec),
-        placements: [{ role: 'server', gpus: [3] }],
+        placements: processesOf(baselineOf(spec)).map(({ role }, at) => ({
+          role,
+          gpus: role === 'router' ? [] : [3 + at],
+        })),
         host: 'here',
-        site: { folder, spawn, gpuUsage: () => [] },
+        site: { folder, spawn, gpuUsage },
         signal,
         onProgress: (line) => progress.push(line),
         hangMs,

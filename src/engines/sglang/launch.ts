@@ -1,0 +1,39 @@
+import type { Args } from '../../spec/schema.js';
+import { valueAt } from '../../support/plain-data.js';
+import type { Invocation, LaunchContext, Router } from '../adapter.js';
+import { renderPlain, withAdded } from '../flags.js';
+import { gatewayArgv, listedIn } from '../routers.js';
+import { MODE, MODEL, TRANSFER } from './flags.js';
+
+export function launch(args: Args, context: LaunchContext): Invocation {
+  const added = {
+    host: context.host,
+    port: context.port,
+    'enable-metrics': true,
+    'enable-cache-report': true,
+    ...sideOf(context),
+  };
+  return {
+    argv: renderPlain({ [MODEL]: context.model, ...withAdded(args, added) }),
+    // Otherwise each health check runs a token, and fails behind a long prefill.
+    env: { SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION: '0' },
+  };
+}
+
+function sideOf({ role, requestMode, sidePort }: LaunchContext): Args {
+  if (requestMode === 'decode_only') return { [MODE]: 'decode', [TRANSFER]: 'fake' };
+  if (role === 'server') return {};
+  return { [MODE]: role, 'disaggregation-bootstrap-port': role === 'prefill' ? sidePort : null };
+}
+
+export function router(args: Args, context: LaunchContext): Router {
+  const healthy = (page: unknown): unknown[] =>
+    listedIn(page, 'workers').filter((worker) => valueAt(worker, 'is_healthy') === true);
+  return {
+    program: ['python3', '-m', 'sglang_router.launch_router'],
+    argv: gatewayArgv(args, context, { flag: 'pd-disaggregation', bootstraps: true }),
+    env: {},
+    // Its `/health` is always 200, and its `/readiness` is content with one worker of each role.
+    readyWhen: { '/workers': (page) => healthy(page).length >= context.workers.length },
+  };
+}
