@@ -38,7 +38,7 @@ RUN apt-get update \
   && install --directory --owner node --group node /var/lib/redline
 COPY --from=build /opt/redline /opt/redline
 ENV PATH=/opt/redline/bin:${PATH}
-USER node
+USER 1000:1000
 WORKDIR /var/lib/redline
 ENTRYPOINT ["redline"]
 CMD ["worker", "--role", "control", "--store", "/var/lib/redline"]

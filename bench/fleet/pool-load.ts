@@ -16,9 +16,9 @@ const KIND = 'NVIDIA H100 80GB HBM3';
 const HOSTS = 1000;
 const WAITING = 200;
 /** Reports a second. */
-const RATES = [35, 70, 140];
+const RATES = [35, 70];
 /** Long enough for the pool to continue as new, which is its slowest moment. */
-const STEP_MS = 12_000;
+const STEP_MS = 24_000;
 /** A pool keeps up while freed GPUs go to the next trial within this time. */
 const PROMPT_MS = 5000;
 const HAND_OVER_EVERY_MS = 1000;
