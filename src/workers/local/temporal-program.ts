@@ -1,10 +1,10 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
 import { mkdir, mkdtemp, realpath, rename, rm, writeFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { InputError, messageOf, RedlineError } from '../../support/errors.js';
+import { cacheFolder } from '../../system/paths.js';
 import { waitForLock } from './wait-for-lock.js';
 
 const run = promisify(execFile);
@@ -33,7 +33,7 @@ interface Source {
 export async function findTemporal(options: FindOptions = {}): Promise<string> {
   const { env = process.env, downloadSite = 'https://temporal.download' } = options;
   if (env.REDLINE_TEMPORAL_CLI) return namedProgram(env.REDLINE_TEMPORAL_CLI, env);
-  const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'redline', 'temporal');
+  const cache = cacheFolder('temporal', env);
   const program = onPath('temporal', env) ?? join(cache, 'temporal');
   if (isProgram(program)) return program;
 
