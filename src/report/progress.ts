@@ -2,7 +2,7 @@ import type { StudyResult } from '../study/result.js';
 import type { Trial } from '../study/trial.js';
 import { mean, sum } from '../support/numbers.js';
 import { figure, plain, table, timeSpan } from './text.js';
-import { configText, outcomeText, probeText, trialDetails } from './trial-text.js';
+import { configText, outcomeText, planText, probeText, trialDetails } from './trial-text.js';
 
 /** What a trial's running activity last reported: an engine's log line, or how far a probe is. */
 export type LiveDetail =
@@ -82,7 +82,7 @@ export function eventsOf({ result }: Snapshot): { key: string; lines: string[] }
     const add = (what: string, ...lines: string[]): number =>
       events.push({ key: `${trial.id} ${trial.started_at} ${what}`, lines });
     const name = `trial ${trial.id}`;
-    add('start', `${name}: ${configText(trial, result.study.baseline)} (${trial.reason})`);
+    add('start', `${name}: ${planText(trial, result.study.baseline)}`);
     for (const probe of trial.probes) {
       add(`probe ${probe.number}`, `${name}: probe ${probe.number}: ${probeText(probe)}${label}`);
     }

@@ -2,6 +2,7 @@ import { wilsonInterval } from '../slo/statistics.js';
 import type { Slo } from '../spec/schema.js';
 import type { Percentiles, Probe } from '../study/probe.js';
 import type { Ranked, StudyResult } from '../study/result.js';
+import { CPU_GPU_KIND } from '../study/study.js';
 import { maxBy, minBy } from '../support/numbers.js';
 import { counted, figure, percent, plain, table, timeSpan } from './text.js';
 import {
@@ -61,9 +62,17 @@ function section(title: string, entries: string[]): string[] {
 
 function effortText({ study, trials, simulated, elapsed_s, gpu_seconds }: StudyResult): string {
   const { spec, engine, hardware } = study;
-  const gpus = simulated ? 'simulated GPUs' : hardware.gpu_kind;
-  const setup = `${spec.model.id} on ${[spec.engine.kind, engine.version].filter(Boolean).join(' ')}, ${gpus}`;
-  return `${setup}; ${counted(trials.length, 'trial')} in ${timeSpan(elapsed_s)}, ${timeSpan(gpu_seconds)} of GPU time`;
+  const hasGpus = hardware.gpu_kind !== CPU_GPU_KIND;
+  const gpus = simulated ? 'simulated GPUs' : hasGpus ? hardware.gpu_kind : 'no GPU';
+  const setup = `${spec.model.id} on ${engineText(spec.engine.kind, engine.version)}, ${gpus}`;
+  const cost = `${timeSpan(gpu_seconds)} of ${hasGpus ? 'GPU' : 'engine'} time`;
+  return `${setup}; ${counted(trials.length, 'trial')} in ${timeSpan(elapsed_s)}, ${cost}`;
+}
+
+/** Some engines have a bare build number for a version. */
+function engineText(kind: string, version: string | null): string {
+  if (!version) return kind;
+  return /^\d+$/.test(version) ? `${kind} build ${version}` : `${kind} ${version}`;
 }
 
 function sloLines({ pass_rate, ttft_ms, tpot_ms }: Slo): string[] {

@@ -20,6 +20,13 @@ export function configText(trial: Trial, baseline: Config): string {
   return changes.map(({ knob, to }) => `${knobName(knob)}=${valueText(to)}`).join(' ') || 'baseline';
 }
 
+/** A trial's config and why it is measured. A reason that names the config already stands alone. */
+export function planText(trial: Trial, baseline: Config): string {
+  const config = configText(trial, baseline);
+  const isNamed = [`${config},`, `the ${config},`].some((start) => trial.reason.startsWith(start));
+  return isNamed ? trial.reason : `${config} (${trial.reason})`;
+}
+
 /** How a trial ended, or what it is doing. Only a measurement of this study's own conditions gets a score. */
 export function outcomeText(trial: Trial): string {
   const { outcome, score, below, failure } = trial;

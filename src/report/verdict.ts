@@ -1,5 +1,6 @@
 import type { Probe } from '../study/probe.js';
 import type { Ranked, StudyResult } from '../study/result.js';
+import { CPU_GPU_KIND } from '../study/study.js';
 import { isGuideOnly, type Trial } from '../study/trial.js';
 import { counted, figure } from './text.js';
 
@@ -20,7 +21,13 @@ export function verdictOf(result: StudyResult): Verdict {
   }
   const probe = fixedLoadProbe(result);
   if (probe) return fixedLoadVerdict(result, probe);
-  if (!best) return { word: 'FAIL', lines: [`${name} found no config that holds its SLO${label(result)}`] };
+  if (!best) {
+    // A search that was cut short has not shown that the SLO is out of reach.
+    const what = result.finishing
+      ? 'was told to finish before any config held'
+      : 'found no config that holds';
+    return { word: 'FAIL', lines: [`${name} ${what} its SLO${label(result)}`] };
+  }
   return {
     word: 'PASS',
     lines: [`${name} holds its SLO at ${rateText(best, result)}`, ...gainLines(result)],
@@ -57,9 +64,13 @@ function label(result: StudyResult): string {
 }
 
 function rateText(ranked: Ranked, result: StudyResult): string {
-  const total = `${figure(ranked.request_rate)} req/s on ${counted(ranked.gpus, 'GPU')}`;
+  const total = `${figure(ranked.request_rate)} req/s`;
+  const orMore = ranked.at_least ? ' or more' : '';
+  if (result.study.hardware.gpu_kind === CPU_GPU_KIND && ranked.gpus === 1) {
+    return `${total}${orMore} on a host with no GPU, which counts as one`;
+  }
   const perGpu = `${figure(ranked.request_rate_per_gpu)} req/s/GPU`;
-  return `${total}, ${perGpu}${ranked.at_least ? ' or more' : ''}${label(result)}`;
+  return `${total} on ${counted(ranked.gpus, 'GPU')}, ${perGpu}${orMore}${label(result)}`;
 }
 
 function gainLines({ gain, baseline, changes, trials }: StudyResult): string[] {

@@ -104,3 +104,16 @@ test("an engine's output cannot drive the terminal, and colour comes only when a
   expect(renderResult(study)).toContain('| cleared');
   expect(renderResult(study, { color: true })).toContain('\x1b[1;32mPASS');
 });
+
+test('a host with no GPU is not said to have one', () => {
+  const { study, best } = result();
+  const onCpu = { ...study, hardware: { gpu_kind: 'cpu', gpus: 1 }, engine: { version: '6700' } };
+  const lines = renderResult(result({ study: onCpu, best: { ...best, gpus: 1 } })).split('\n');
+  expect(lines[0]).toMatch(/at 14.8 req\/s on a host with no GPU, which counts as one$/);
+  expect(lines[2]).toMatch(/on vllm build 6700, no GPU; 2 trials in 41 min, 80 min of engine time$/);
+});
+
+test('a study that was finished early does not claim that no config holds the SLO', () => {
+  const early = result({ ...NO_ANSWER, status: 'no_feasible_config', trials: [], finishing: true });
+  expect(firstLine(renderResult(early))).toMatch(/chat was told to finish before any config held its SLO$/);
+});
