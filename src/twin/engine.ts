@@ -10,7 +10,7 @@ const TRANSFER = { fixedMs: 10, bytesPerMs: 40e6 };
 
 export interface EngineDescription extends Pick<
   SchedulerSettings,
-  'maxContext' | 'prefixCache' | 'decodeOnly' | 'replicas'
+  'maxContext' | 'prefixCache' | 'decodeOnly' | 'replicas' | 'prefillAlone'
 > {
   model: ModelShape;
   gpu: GpuFigures;
@@ -40,6 +40,7 @@ export function engineOf(description: EngineDescription, kv: KvCost & { kvTokens
       maxContext,
       prefixCache,
       decodeOnly,
+      prefillAlone: !!description.prefillAlone && !decodeOnly,
     },
     law: rooflineLaw({ model, gpu, deployment, kv }, coefficients),
   };

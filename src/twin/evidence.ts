@@ -133,7 +133,13 @@ function fitProbes(
       (exact ? 1 : 2) *
       (probe.ended === 'complete' ? 1 : 1.5) *
       Math.sqrt(1 + 50 / (probe.passed + probe.missed));
-    return { probe, workload, untilMs, looseness, fitted: FITTED.filter(({ kind }) => probe[kind] !== null) };
+    return {
+      probe,
+      replay: { workload, length },
+      untilMs,
+      looseness,
+      fitted: FITTED.filter(({ kind }) => probe[kind] !== null),
+    };
   });
   const measured = replays.flatMap(({ probe, looseness, fitted }) =>
     fitted.map(({ kind, percentile, noise }) => ({
@@ -143,8 +149,8 @@ function fitProbes(
   );
   const simulate = (slowdown: Slowdown): number[] => {
     const engine = machine.engine(blueprint, () => coefficientsAt(slowdown));
-    return replays.flatMap(({ workload, untilMs, fitted }) => {
-      const played = play(engine, workload, spec.slo, untilMs);
+    return replays.flatMap(({ replay, untilMs, fitted }) => {
+      const played = play(engine, replay, spec.slo, untilMs);
       const sorted = { ttft_ms: latencies(played, 'ttft_ms'), tpot_ms: latencies(played, 'tpot_ms') };
       // A replay that made no token at all was at least this slow.
       return fitted.map(({ kind, share }) =>

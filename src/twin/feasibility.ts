@@ -36,6 +36,11 @@ export function memoryProblems(study: Study, config: Config, trials: Trial[] = [
   });
 }
 
+/** The same verdict without the words, which cost far more. */
+export function fitsMemory(study: Study, config: Config): boolean {
+  return serversOf(study, config).every((server) => !shortageOf(study, config, server, []));
+}
+
 interface Shortage {
   kind: MemoryProblem['kind'];
   capacity: Capacity;
@@ -60,7 +65,7 @@ function shortageOf(
     tokens * capacity.bytesPerToken + (doubting ? 0 : capacity.bytesPerSequence) <= roomBytes;
   if (roomBytes <= 0) return { kind: 'start', capacity, what: '', tokens: 0 };
   const { maxContext } = server;
-  if (maxContext !== null && needsWholeContext(study, config, server) && !fits(maxContext)) {
+  if (maxContext !== null && traitsOf(study).needsWholeContext && !fits(maxContext)) {
     return { kind: 'start', capacity, what: 'one request of the whole context', tokens: maxContext };
   }
   const tokens = Math.min(longestRequest(study), maxContext ?? Infinity);
@@ -73,14 +78,6 @@ function argsOf(config: Config, { role }: Server): Config['args'] {
 
 function isReshaped(config: Config, server: Server): boolean {
   return Object.entries(argsOf(config, server)).some(([flag, value]) => value && RESHAPING_FLAG.test(flag));
-}
-
-/** The simulator fits a context that nobody set to its memory. */
-function needsWholeContext(study: Study, config: Config, server: Server): boolean {
-  const { kind } = study.spec.engine;
-  const isSet = argsOf(config, server)[adapterFor(kind).flags.max_context ?? ''] != null;
-  const hasOwnModel = kind !== 'sim' || study.spec.model.config !== undefined;
-  return traitsOf(study).needsWholeContext && (isSet || hasOwnModel);
 }
 
 function longestRequest({ trace }: Study): number {
@@ -106,10 +103,10 @@ function describe({ deployment }: Server, { capacity, what, tokens }: Shortage):
     `${gib(capacity.workingBytes)} of working memory`,
   ];
   const sum = {
-    everything: `${deployment.memoryFraction} x ${total} - ${weights} - ${working}`,
+    all: `${deployment.memoryFraction} x ${total} - ${weights} - ${working}`,
     weights_and_kv: `${deployment.memoryFraction} x ${total} - ${weights}`,
     kv: `${deployment.memoryFraction} x (${total} - ${weights} - ${working})`,
-  }[deployment.fractionCovers ?? 'everything'];
+  }[deployment.fractionCovers ?? 'all'];
   const corrected = correction
     ? ` ${correction.bytes < 0 ? '-' : '+'} ${gib(Math.abs(correction.bytes))} (as trial ${correction.report.trial} reported)`
     : '';

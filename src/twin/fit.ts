@@ -4,7 +4,7 @@ import { hasLimits } from '../slo/limits.js';
 import { changesBetween, type Config, type Knob } from '../study/config.js';
 import type { Study } from '../study/study.js';
 import type { Bottleneck, Trial } from '../study/trial.js';
-import { significant } from '../support/numbers.js';
+import { maxBy, significant } from '../support/numbers.js';
 import { evidenceOf, type Traffic, usageOf } from './evidence.js';
 import { type Blueprint, Machine } from './machine.js';
 import type { Layout } from './memory.js';
@@ -71,7 +71,7 @@ export class Twin {
     this.misfit = this.law.misfit;
     const seed = trials[0]?.measurements[0]?.seed ?? 0;
     this.predictors = traffic.map((window, i) => new Predictor(study, machine, this.law, window, i, seed));
-    this.anchor = trials.find((trial) => trial.score)?.config ?? study.baseline;
+    this.anchor = maxBy(trials, (trial) => trial.score?.request_rate_per_gpu ?? 0)?.config ?? study.baseline;
   }
 
   /** A few replays: milliseconds. Null for a config that it cannot simulate, or that has no room for a cache. */
@@ -99,6 +99,14 @@ export class Twin {
   /** Equal for configs that it cannot tell apart. */
   viewOf(config: Config): string {
     return viewOf(this.machine.blueprintOf(config) ?? []);
+  }
+
+  /** Equal for configs that lay the model out alike. */
+  layoutOf(config: Config): string {
+    const parts = this.machine.blueprintOf(config) ?? [];
+    return parts
+      .map(({ replicas, deployment: d }) => [replicas, d.tp, d.dp, d.pp, d.expertParallel])
+      .join(' ');
   }
 
   /** The knobs that differ between two configs and have no effect in the twin. */

@@ -7,7 +7,7 @@ import { engineOf, type EngineDescription, splitEngine } from './engine.js';
 import { type GpuFigures, gpuFigures, SIM_GPU } from './gpus.js';
 import { kvCost } from './memory.js';
 import type { Coefficients } from './roofline.js';
-import { type Server, serversOf } from './servers.js';
+import { type Server, serversOf, traitsOf } from './servers.js';
 import type { SimulatedEngine, SplitEngine } from './types.js';
 
 /** A cache whose size nobody knows is taken never to fill. */
@@ -79,6 +79,7 @@ export class Machine {
       maxContext:
         server.maxContext !== null && server.maxContext < longest ? server.maxContext : AMPLE_TOKENS,
       prefixCache: server.prefixCache && windows.some((window) => window.prefix_reuse > 0),
+      prefillAlone: traitsOf(this.study).prefillAlone,
       decodeOnly: server.role === 'decode' || this.study.spec.trace.request_mode === 'decode_only',
     };
   }

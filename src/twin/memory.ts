@@ -16,7 +16,7 @@ export const ONE_GPU: Layout = { tp: 1, dp: 1, pp: 1, expertParallel: false };
 
 export type FractionCovers =
   /** Weights, working memory and KV, as a share of the GPU's memory. */
-  | 'everything'
+  | 'all'
   /** Weights and KV, as a share of the GPU's memory. Working memory must fit in the rest. */
   | 'weights_and_kv'
   /** KV alone, as a share of what the rest leaves free. */
@@ -28,7 +28,7 @@ export interface Deployment extends Layout {
   maxSequences: number;
   maxBatchedTokens: number;
   memoryFraction: number;
-  /** What that fraction pays for. Default: `everything`. */
+  /** What that fraction pays for. Default: `all`. */
   fractionCovers?: FractionCovers;
   /** 2, or 1 for an FP8 cache. */
   kvElementBytes: number;
@@ -139,9 +139,9 @@ export function memoryPlan(model: ModelShape, deployment: Deployment, gpuMib: nu
   if (!cost) return null;
   const weights = weightBytes(model, deployment);
   const working = workingBytes(model, deployment);
-  const { memoryFraction: fraction, fractionCovers = 'everything' } = deployment;
+  const { memoryFraction: fraction, fractionCovers = 'all' } = deployment;
   const kvBytes = {
-    everything: fraction * gpuMib * MIB - weights - working,
+    all: fraction * gpuMib * MIB - weights - working,
     weights_and_kv: fraction * gpuMib * MIB - weights,
     kv: fraction * (gpuMib * MIB - weights - working),
   }[fractionCovers];

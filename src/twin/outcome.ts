@@ -14,11 +14,13 @@ import { quantile } from '../support/numbers.js';
 import type { RequestRecord, Workload } from '../workload/types.js';
 import { Playback } from './playback.js';
 import type { SimulatedEngine, SplitEngine } from './types.js';
+import type { Replay } from './workloads.js';
 
 // Replays for fitting and predicting. They ask only what those need, which costs far less than a referee's tally.
 
 /** The drain of a probe that has no limits to bound it. */
 const LONGEST_DRAIN_MS = 600_000;
+const QUEUE_STRETCHES = 24;
 
 export interface Played {
   workload: Workload;
@@ -32,7 +34,7 @@ export interface Played {
 /** To the end of the drain, or to `untilMs`. */
 export function play(
   engine: SimulatedEngine | SplitEngine,
-  workload: Workload,
+  { workload, length }: Pick<Replay, 'workload' | 'length'>,
   slo: Slo,
   untilMs = Infinity,
 ): Played {
@@ -43,7 +45,32 @@ export function play(
   playback.advanceTo(endMs);
   playback.recordProgress();
   const due = records.filter((record) => record.plan.judged);
+  if (length < 1) stretchQueue(due, endMs, length);
   return { workload, records, due, endMs, load: playback.load() };
+}
+
+/**
+ * A queue that stands, and so delays every request of a stretch, grows for as long as its overload lasts. Over the
+ * whole window it would have been longer by as much as the window is.
+ */
+function stretchQueue(due: RequestRecord[], endMs: number, length: number): void {
+  const size = Math.ceil(due.length / QUEUE_STRETCHES);
+  const stretches = Array.from({ length: Math.floor(due.length / size) }, (_, i) =>
+    due.slice(i * size, (i + 1) * size),
+  );
+  const leastMs = stretches.map((records) =>
+    Math.min(...records.map((record) => ttftMs(record, endMs) ?? Infinity)),
+  );
+  // The shortest wait varies by a step or two with no queue at all.
+  const noQueueMs = 3 * Math.min(...leastMs);
+  stretches.forEach((records, i) => {
+    const moreMs = Math.max(0, leastMs[i]! - noQueueMs) * (1 / length - 1);
+    for (const record of records) {
+      if (record.firstTokenMs === null || record.lastTokenMs === null) continue;
+      record.firstTokenMs += moreMs;
+      record.lastTokenMs += moreMs;
+    }
+  });
 }
 
 /** Ascending; requests with no such latency are left out. */

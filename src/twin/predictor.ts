@@ -82,7 +82,7 @@ export class Predictor {
       if (earlier && earlier.load.running_peak! < slots) return earlier;
       const played = play(
         engine,
-        replayOf(this.traffic.sketch, trace, { samplingU, seed: this.seed, pace }).workload,
+        replayOf(this.traffic.sketch, trace, { samplingU, seed: this.seed, pace }),
         slo,
       );
       const outcome = { ...strainOf(played, slo), load: played.load };

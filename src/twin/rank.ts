@@ -29,8 +29,10 @@ export class Rank<Owner> {
   readonly totals = new RankTotals();
   readonly batch: Batch = { decodes: 0, prefillTokens: 0, contextTokens: 0, prefillPairs: 0 };
   readonly cache: KvCache;
-  /** Steps completed. */
+  /** Steps completed, but for those in which decoding paused. */
   steps = 0;
+  /** In the scheduled step. */
+  pausesDecoding = false;
   private readonly waiting: Sequence<Owner>[] = [];
   /** Between steps this holds at most one, as only the last prompt of a step is cut short. */
   private readonly prefilling: Sequence<Owner>[] = [];
@@ -38,6 +40,7 @@ export class Rank<Owner> {
   private readonly decoding: Sequence<Owner>[] = [];
   private readonly aborted: Sequence<Owner>[] = [];
   private decodeContext = 0;
+
   private admissions = 0;
   private countedToMs = 0;
 
@@ -80,6 +83,11 @@ export class Rank<Owner> {
     if (this.prefilling.length > 0) this.scheduleChunk(this.prefilling[0]!);
     while (!preempts && this.admitNext(nowMs));
     this.totals.peakRunning = Math.max(this.totals.peakRunning, this.runningCount);
+    this.pausesDecoding = !!this.settings.prefillAlone && this.prefilling.length > 0;
+    if (this.pausesDecoding) {
+      batch.decodes = 0;
+      batch.contextTokens -= this.decodeContext;
+    }
 
     if (preempts || this.prefilling.length > 0) return 1;
     if (decoding.length === 0) return Infinity;
@@ -87,8 +95,9 @@ export class Rank<Owner> {
     return Math.min(stepsToFinish, Math.floor(cache.freeTokens / decoding.length));
   }
 
-  /** Ends `steps` steps of the scheduled batch. */
-  complete(steps: number, nowMs: number): void {
+  /** Ends some steps of the scheduled batch. */
+  complete(stepCount: number, nowMs: number): void {
+    const steps = this.pausesDecoding ? 0 : stepCount;
     const { decoding, prefilling } = this;
     this.countTo(nowMs);
     this.steps += steps;

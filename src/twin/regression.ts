@@ -1,4 +1,4 @@
-import { mean, sum } from '../support/numbers.js';
+import { clamp, mean, sum } from '../support/numbers.js';
 import { type Equation, Posterior } from './linear.js';
 import type { Layout } from './memory.js';
 import { type Coefficients, PRIOR } from './roofline.js';
@@ -37,6 +37,7 @@ const SPREADS = {
   compute: 0.15,
   attention: 0.4,
   link: 0.5,
+  eager: 0.8,
 };
 /** A stand-in model or GPU says little about the scale of anything. */
 const GENERIC_SPREADS = {
@@ -49,24 +50,29 @@ const GENERIC_SPREADS = {
   sequence: 2,
   attention: 1,
 };
-const ROUNDS = 4;
+const MOST_ROUNDS = 12;
+/** How far a coefficient's logarithm may move in a round, and below what it has settled. */
+const MOVE = { longest: 0.7, settled: 0.02 };
 
 /** The law's coefficients that explain all launches best, with a correction for each layout that was measured. */
 export class FittedLaw {
   /** The root mean square of the changes in speed that would explain each latency. Null with no evidence. */
   readonly misfit: number | null;
   private posterior: Posterior;
+  /** The logarithms of the coefficients at which the equations are made linear. */
+  private readonly at = new Map(Object.keys(PRIOR).map((name) => [name, 0]));
 
   constructor(evidence: Evidence[], isGeneric: boolean) {
     const spreads = isGeneric ? GENERIC_SPREADS : SPREADS;
     const spreadOf = (name: string): number => spreads[name.split(' ', 1)[0] as keyof typeof SPREADS];
     this.posterior = new Posterior([], spreadOf);
     // A group's time is a sum over its coefficients, so its logarithm is only nearly linear in theirs.
-    for (let round = 0; round < ROUNDS; round++) {
+    for (let round = 0; round < MOST_ROUNDS; round++) {
       this.posterior = new Posterior(
         evidence.flatMap((launch, i) => this.equations(launch, i)),
         spreadOf,
       );
+      if (this.moveTowardsFit() < MOVE.settled) break;
     }
     const errors = evidence.flatMap((launch) => this.errors(launch));
     this.misfit = errors.length > 0 ? Math.sqrt(mean(errors.map((error) => error * error))) : null;
@@ -76,7 +82,7 @@ export class FittedLaw {
     const coefficients = { ...PRIOR };
     for (const group of GROUP_NAMES) {
       const common = this.total(commonTerms(group, layout));
-      for (const name of GROUPS[group]) coefficients[name] = Math.exp(common + this.posterior.mean(name));
+      for (const name of GROUPS[group]) coefficients[name] = Math.exp(common + this.at.get(name)!);
     }
     return coefficients;
   }
@@ -88,9 +94,20 @@ export class FittedLaw {
 
   /** A group's slowdown is about `offset` plus its terms, and just that at the present fit. */
   private linearised(group: Group, { layout, shares }: Usage): { terms: Equation['terms']; offset: number } {
-    const times = GROUPS[group].map((name) => (shares[name] ?? 0) * Math.exp(this.posterior.mean(name)));
+    const times = GROUPS[group].map((name) => (shares[name] ?? 0) * Math.exp(this.at.get(name)!));
     const own = GROUPS[group].map((name, i): [string, number] => [name, times[i]! / sum(times)]);
-    return { terms: [...commonTerms(group, layout), ...own], offset: Math.log(sum(times)) - this.total(own) };
+    const offset = Math.log(sum(times)) - sum(own.map(([name, weight]) => weight * this.at.get(name)!));
+    return { terms: [...commonTerms(group, layout), ...own], offset };
+  }
+
+  /** Returns the longest move. A cost with a small share would overshoot by far if it moved all the way. */
+  private moveTowardsFit(): number {
+    const moves = [...this.at].map(([name, value]) => {
+      const move = clamp(this.posterior.mean(name) - value, -MOVE.longest, MOVE.longest);
+      this.at.set(name, value + move);
+      return Math.abs(move);
+    });
+    return Math.max(...moves);
   }
 
   private equations({ slowdown, readings, usage, others }: Evidence, launch: number): Equation[] {

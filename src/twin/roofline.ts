@@ -20,8 +20,10 @@ export interface Coefficients {
   compute: number;
   /** The arithmetic of attention, which grows with the square of a prompt. */
   attention: number;
-  /** Moving activations between GPUs. */
+  /** Moving activations, through memory and between GPUs. */
   link: number;
+  /** Launching kernels one by one, in a step whose prompts are too long for a captured graph. */
+  eager: number;
 }
 
 export const PRIOR: Coefficients = {
@@ -33,6 +35,7 @@ export const PRIOR: Coefficients = {
   compute: 1,
   attention: 1,
   link: 1,
+  eager: 1,
 };
 
 // The shares of data-sheet figures that kernels reach.
@@ -43,6 +46,13 @@ const LINK_SHARE = 0.6;
 /** An expert's slice this narrow runs at half speed. */
 const HALF_SPEED_EXPERT_WIDTH = 256;
 
+/** How often a layer's norms, residuals and conversions read or write a token's hidden state, on every GPU. */
+const HIDDEN_STATE_PASSES = 16;
+/** Experts are not equally popular: the shape of a gamma distribution of their chances. */
+const EXPERT_EVENNESS = 2;
+
+const GRAPH_PREFILL_TOKENS = 100;
+const EAGER_LAYER_MS = { dense: 0.3, experts: 0.8 };
 const STEP_OVERHEAD_MS = 0.5;
 const LAYER_OVERHEAD_MS = 0.03;
 const SEQUENCE_OVERHEAD_MS = 0.005;
@@ -66,6 +76,8 @@ export function rooflineLaw(inputs: RooflineInputs, factors: Partial<Coefficient
   const rankMs = rankLaw(inputs, rates, coefficients);
   const expertsMs = expertsLaw(inputs, rates);
   const { pp, maxBatchedTokens } = inputs.deployment;
+  const eagerMs =
+    coefficients.eager * inputs.model.layers * EAGER_LAYER_MS[inputs.model.experts ? 'experts' : 'dense'];
   const micro: Batch = { decodes: 0, prefillTokens: 0, contextTokens: 0, prefillPairs: 0 };
 
   /** A pipeline has one part of the batch on each stage, and a step is one part's way through all of them. */
@@ -82,12 +94,15 @@ export function rooflineLaw(inputs: RooflineInputs, factors: Partial<Coefficient
   return (batches) => {
     let slowestMs = 0;
     let tokens = 0;
+    let isEager = false;
     for (const whole of batches) {
       const batch = pp > 1 ? microBatch(whole) : whole;
       slowestMs = Math.max(slowestMs, rankMs(batch));
       tokens += batch.decodes + batch.prefillTokens;
+      isEager ||= batch.prefillTokens > GRAPH_PREFILL_TOKENS;
     }
-    return slowestMs + expertsMs(tokens);
+    // The host launches kernels while the GPU runs earlier ones.
+    return roof(isEager ? eagerMs : 0, slowestMs + expertsMs(tokens));
   };
 }
 
@@ -143,7 +158,11 @@ function rankLaw(inputs: RooflineInputs, rates: Rates, scale: Coefficients): (ba
     scale.overhead * (STEP_OVERHEAD_MS * pp + LAYER_OVERHEAD_MS * model.layers) +
     reductions * reduce.fixedMs +
     (pp - 1) * handOver.fixedMs;
-  const linkMsPerToken = reductions * reduce.msPerToken + (pp - 1) * handOver.msPerToken;
+  const passBytes = HIDDEN_STATE_PASSES * 2 * model.hidden_size * model.layers;
+  const linkMsPerToken =
+    reductions * reduce.msPerToken +
+    (pp - 1) * handOver.msPerToken +
+    (scale.link * passBytes) / (gpu.memoryGbPerS * 1e6 * BANDWIDTH_SHARE);
   const msPerDecode = scale.sequence * SEQUENCE_OVERHEAD_MS + kv.bytesPerSequence * msPerKvByte;
   const msPerContextToken = kv.bytesPerToken * msPerKvByte;
 
@@ -164,7 +183,7 @@ function expertsLaw({ model, deployment }: RooflineInputs, rates: Rates): (token
   const gpus = tp * dp;
   const allStages = { ...deployment, pp: 1 };
   const chosenShare = experts.per_token / experts.count;
-  const logPassedOver = Math.log1p(-chosenShare);
+
   const narrowness = 1 + HALF_SPEED_EXPERT_WIDTH / (expertParallel ? experts.width : experts.width / gpus);
   const readAllMs = weightParts(model, allStages).experts * rates.msPerWeightByte;
   const flopsPerToken = 2 * parameters(model, allStages).experts * chosenShare;
@@ -179,7 +198,9 @@ function expertsLaw({ model, deployment }: RooflineInputs, rates: Rates): (token
   return (tokens) => {
     if (tokens === 0) return 0;
     const imbalance = Math.min(gpus, 1 + Math.sqrt(spread / tokens));
-    const touchedShare = Math.min(1, (1 - Math.exp(tokens * logPassedOver)) * imbalance);
+    const passedOver =
+      (1 - chosenShare) * (1 + ((tokens - 1) * chosenShare) / EXPERT_EVENNESS) ** -EXPERT_EVENNESS;
+    const touchedShare = Math.min(1, (1 - passedOver) * imbalance);
     return (
       fixedMs +
       roof(readAllMs * touchedShare, tokens * computeMsPerToken * imbalance) +
@@ -188,7 +209,7 @@ function expertsLaw({ model, deployment }: RooflineInputs, rates: Rates): (token
   };
 }
 
-/** The slower of memory and arithmetic, with the rounded knee that real kernels have. */
-function roof(readMs: number, computeMs: number): number {
-  return Math.sqrt(readMs * readMs + computeMs * computeMs);
+/** The slower of two things that overlap, with the rounded knee that real kernels have. */
+function roof(oneMs: number, otherMs: number): number {
+  return Math.sqrt(oneMs * oneMs + otherMs * otherMs);
 }

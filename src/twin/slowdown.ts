@@ -5,7 +5,7 @@ import { type Coefficients, PRIOR } from './roofline.js';
 /** The law's costs in two groups, which TPOT and TTFT can tell apart within a single launch. */
 export const GROUPS = {
   step: ['weights', 'kv', 'overhead', 'sequence', 'communication'],
-  token: ['compute', 'attention', 'link'],
+  token: ['compute', 'attention', 'link', 'eager'],
 } as const satisfies Record<string, (keyof Coefficients)[]>;
 
 export type Group = keyof typeof GROUPS;

@@ -65,8 +65,10 @@ export class SteadyState {
   readonly ranks: number;
   /** The most sequences that one rank can run. */
   readonly mostDecodes: number;
-  /** What one prompt takes of its rank's time, when steps are full. */
-  private readonly promptMs: number;
+  /** What one prompt takes of a rank's time: when all ranks have prompts, and when others wait for it in lockstep. */
+  private readonly promptMs: { busy: number; alone: number };
+  /** The ranks that step together. */
+  private readonly group: number;
   private readonly freshShare: number;
 
   constructor(
@@ -84,7 +86,10 @@ export class SteadyState {
       kvTokens / (mix.context + settings.kvTokensPerSequence),
     );
     const tokens = Math.min(maxBatchedTokens, mix.weightedInput, maxSequences * mix.input);
-    this.promptMs = (this.freshShare * mix.input * this.prefillStepMs(tokens)) / tokens;
+    const steps = (this.freshShare * mix.input) / tokens;
+    const batch = prefillBatch(mix, tokens);
+    this.group = settings.lockstep ? ranks : 1;
+    this.promptMs = { busy: steps * this.stepMs(batch), alone: steps * this.group * engine.law([batch]) };
   }
 
   /** About the most requests a second that meet the SLO. */
@@ -98,11 +103,8 @@ export class SteadyState {
     const ttftLimit = ttftLimitMs(slo, this.mix.longInput) ?? slo.e2e_ms ?? Infinity;
     const slackMs = Math.max(ttftLimit - this.aloneMs(this.mix.longInput), 0.01 * ttftLimit);
     // A queue's mean wait is half a prompt's time for each unit of busy over idle. More ranks share out the luck.
-    const waitMs =
-      (WAIT_TAIL * this.aloneMs(this.mix.weightedInput)) /
-      2 /
-      (this.engine.settings.lockstep ? 1 : this.ranks);
-    const byPrefill = 1 / (1 + waitMs / slackMs) / this.promptMs;
+    const waitMs = (WAIT_TAIL * this.aloneMs(this.mix.weightedInput)) / 2 / (this.ranks / this.group);
+    const byPrefill = 1 / (1 + waitMs / slackMs) / this.promptMs.busy;
     return 1000 * this.ranks * Math.min(this.perMs(Math.max(decodes, 0.01)), byPrefill);
   }
 
@@ -116,14 +118,14 @@ export class SteadyState {
   /** With this many sequences decoding, each of which makes way for a new prompt as it ends. */
   tpotMs(decodes: number): number {
     if (this.mix.output <= 1) return 0;
-    return this.decodeStepMs(Math.max(1, decodes)) + (decodes * this.promptMs) / this.mix.output;
+    return this.decodeStepMs(Math.max(1, decodes)) + (decodes * this.promptMs.alone) / this.mix.output;
   }
 
   /** The TTFT of a prompt on an idle engine. */
   aloneMs(inputTokens: number): number {
     const tokens = Math.max(1, this.freshShare * inputTokens);
     const steps = Math.ceil(tokens / this.engine.settings.maxBatchedTokens);
-    return steps * this.prefillStepMs(tokens / steps);
+    return steps * this.engine.law([prefillBatch(this.mix, tokens / steps)]);
   }
 
   /** Little's law, for one rank. */
@@ -135,13 +137,8 @@ export class SteadyState {
     return this.stepMs(decodeBatch(this.mix, decodes));
   }
 
-  private prefillStepMs(tokens: number): number {
-    return this.stepMs(prefillBatch(this.mix, tokens));
-  }
-
   private stepMs(batch: Batch): number {
-    const { lockstep, ranks } = this.engine.settings;
-    return this.engine.law(new Array<Batch>(lockstep ? ranks : 1).fill(batch));
+    return this.engine.law(new Array<Batch>(this.group).fill(batch));
   }
 }
 

@@ -16,6 +16,7 @@ export class Stepper<Owner> {
   private steps = 0;
   private firstStepMs = 0;
   private growthMs = 0;
+  private pausedMs = 0;
   private readonly batches: Batch[];
 
   constructor(
@@ -30,7 +31,7 @@ export class Stepper<Owner> {
     // A run of no steps is a wake-up. It waits until time moves, so that requests that arrive together share a step.
     while (this.endMs < nowMs || (this.endMs === nowMs && this.steps > 0)) {
       const atMs = this.endMs;
-      if (this.steps > 0) this.longestSteps.add(this.firstStepMs + this.growthMs * (this.steps - 1), atMs);
+      if (this.steps > 0) this.noteGap(atMs);
       for (const rank of this.ranks) rank.complete(this.steps, atMs);
       this.startRun(atMs);
     }
@@ -67,6 +68,13 @@ export class Stepper<Owner> {
 
   nextStepEndMs(nowMs: number): number {
     return this.steps === 0 ? this.endMs : this.timeAfter(this.stepsDone(nowMs) + 1);
+  }
+
+  /** The last step of a run is its longest. Steps in which decoding paused are part of the next gap. */
+  private noteGap(atMs: number): void {
+    const gapMs = this.pausedMs + this.firstStepMs + this.growthMs * (this.steps - 1);
+    this.pausedMs = this.ranks[0]!.pausesDecoding ? gapMs : 0;
+    this.longestSteps.add(gapMs, atMs);
   }
 
   private startRun(nowMs: number): void {

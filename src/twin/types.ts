@@ -31,6 +31,8 @@ export interface SchedulerSettings {
   /** The longest request, prompt and output together. */
   maxContext: number;
   prefixCache: boolean;
+  /** A step that computes prompts makes no other tokens, as SGLang schedules. Default: they share steps. */
+  prefillAlone?: boolean;
   /** Prompts arrive with their KV already computed. */
   decodeOnly: boolean;
 }

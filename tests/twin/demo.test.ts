@@ -31,7 +31,7 @@ describe('the demo study, in virtual time', () => {
       return judge(simulateProbe(engine, workload, spec.slo, 'never').tally, spec.slo).verdict;
     }
     const baseline = { tp: spec.engine.args['tensor-parallel-size'] };
-    expect([verdict(baseline, 1), verdict(baseline, 1.5)]).toEqual(['pass', 'fail']);
+    expect([verdict(baseline, 0.6), verdict(baseline, 1.2)]).toEqual(['pass', 'fail']);
     expect(verdict({ dp: baseline.tp }, 2)).toBe('pass');
   });
 });

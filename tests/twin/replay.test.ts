@@ -45,3 +45,59 @@ describe('simulateProbe', () => {
     expect(engine.queue_s).toBeNull();
   });
 });
+
+describe('simulateProbe, beyond one engine and a fixed clock', () => {
+  const engine = (changes = {}, law = () => 10) => ({ settings: settings(changes), law });
+  const workloadOf = (requests, rest = {}) => ({
+    requests,
+    windowStartMs: 0,
+    windowMs: 10_000,
+    blockTokens: 16,
+    ...rest,
+  });
+  const firstTokens = ({ records }) => records.map((record) => Math.round(record.firstTokenMs));
+
+  it('sends a later turn when the reply before it has ended', () => {
+    const first = request(100, 50);
+    const second = request(200, 5, { dueMs: 100, after: first, thinkMs: 250 });
+    const { records } = simulateProbe(engine(), workloadOf([first, second]), SLO, 'never');
+    expect(records.map((record) => [record.sentMs, record.lastTokenMs])).toEqual([
+      [0, 500],
+      [750, 800],
+    ]);
+  });
+
+  it('keeps a fixed number of conversations going', () => {
+    const conversations = [[request(100, 50)]];
+    const closedLoop = { openings: [...conversations, ...conversations], conversations };
+    const probe = simulateProbe(engine(), workloadOf(conversations.flat(), { closedLoop }), SLO, 'never');
+    expect(probe.tally.request_rate).toBe(4);
+    expect(probe.engine.running_peak).toBe(2);
+  });
+
+  it('adds the transfer to the TTFT of a split deployment, and keeps prompts out of its TPOT', () => {
+    const split = (replicas) => ({
+      prefill: engine({ replicas }, () => 100),
+      decode: engine({ decodeOnly: true }),
+      transferMs: (tokens) => tokens / 50,
+    });
+    const workload = workloadOf([request(1000, 30), request(1000, 30)]);
+    const probe = simulateProbe(split(1), workload, SLO, 'never');
+    expect(firstTokens(probe)).toEqual([130, 240]);
+    expect(probe.tally.tpot_ms.p99).toBe(10);
+    expect(firstTokens(simulateProbe(split(2), workload, SLO, 'never'))).toEqual([130, 130]);
+  });
+
+  it.each([
+    [false, 300],
+    [true, 900],
+  ])('shows the stall behind a long prompt, where prefillAlone is %s', (prefillAlone, stallMs) => {
+    const law = ([batch]) => (batch.prefillTokens > 500 ? 300 : 10);
+    const workload = workloadOf([request(100, 200), request(2900, 1, { dueMs: 505 })]);
+    const slo = { pass_rate: 1, max_stall_ms: 200 };
+    const { tally, records } = simulateProbe(engine({ prefillAlone }, law), workload, slo, 'never');
+    expect(records[0].stall.ms).toBeGreaterThanOrEqual(stallMs);
+    expect(records[0].stall.ms).toBeLessThanOrEqual(stallMs + 10);
+    expect(tally.misses.stall).toBe(1);
+  });
+});

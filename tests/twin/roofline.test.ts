@@ -58,7 +58,11 @@ describe('the roofline law', () => {
 
   it('is scaled as a whole by its coefficients together, and in part by each', () => {
     const ms = (scale) =>
-      lawOf(moe, { tp: 2 }, { ...PRIOR, ...scale })([{ ...decode(8), prefillTokens: 100 }]);
+      lawOf(
+        moe,
+        { tp: 2 },
+        { ...PRIOR, ...scale },
+      )([{ ...decode(8), prefillTokens: 200, prefillPairs: 20_000 }]);
     const doubled = Object.keys(PRIOR).map((name) => ({ [name]: 2 }));
     expect(ms(Object.assign({}, ...doubled))).toBeCloseTo(2 * ms({}), 9);
     for (const scale of doubled) expect(ms(scale)).toBeGreaterThan(ms({}));
