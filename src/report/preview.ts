@@ -1,19 +1,21 @@
 import { processPlans } from '../engines/command.js';
 import { gpuNeeds, illegalReasons, totalGpus } from '../engines/config.js';
-import { wordOf } from '../engines/flags.js';
 import type { Args, Env } from '../spec/schema.js';
 import { rolesOf, withKnobs, type Config, type RoleName, type Space } from '../study/config.js';
 import type { Hardware, Study } from '../study/study.js';
 import { significant } from '../support/numbers.js';
 import { unitHash } from '../support/random.js';
+import { fitsMemory, memoryProblems } from '../twin/feasibility.js';
 import { kvBytesPerToken, weightBytes } from '../twin/memory.js';
+import { serversOf } from '../twin/servers.js';
+import { explainRuledOut, type RuledOut } from './ruled-out.js';
 
 /** A larger space is counted on a sample of this size. */
 const MAX_COUNTED = 5000;
 /** The winner, the baseline, a close contender, and one more if confirming changes the lead. */
 const CONFIRMATIONS = 4;
 /** A probe over its window: the lead-in and the drain come on top. */
-const PROBE_OVERHEAD = 1.35;
+export const PROBE_OVERHEAD = 1.35;
 /** Nothing is known of a launch before the first. A large model takes minutes. */
 const ASSUMED_LAUNCH_S = { real: 300, sim: 5 };
 
@@ -25,7 +27,7 @@ export interface Preview {
   gpus: number;
   hardware: Hardware;
   roles: Partial<Record<RoleName, RolePreview>>;
-  /** Why the baseline cannot start. */
+  /** Why the baseline cannot start, or cannot hold the trace's longest request. */
   illegal: string[];
   /** For the whole model, before any split. Null if unknown. */
   memory: { kv_bytes_per_token: number | null; weight_bytes: number | null };
@@ -49,8 +51,11 @@ export interface RolePreview {
 export interface SpacePreview {
   knobs: Space;
   configs: number;
+  /** Neither against the engine's rules nor short of memory. */
   legal: number;
-  /** `legal` is scaled up from a sample. */
+  /** Short of memory, with a few of them explained. */
+  ruled_out: { configs: number; examples: RuledOut[] };
+  /** The counts are scaled up from a sample. */
   estimated: boolean;
   /** The most GPUs that a legal config takes. */
   max_gpus: number;
@@ -65,17 +70,34 @@ export interface CostEstimate {
   upper_gpu_hours: number;
 }
 
-export function previewOf(study: Study): Preview {
+/** The space's configs that the engine's rules allow, or a sample of them, by whether they fit in memory. */
+export interface SpaceSample {
+  fitting: Config[];
+  unfit: Config[];
+}
+
+export function sampleSpace(study: Study): SpaceSample {
+  const size = sizeOf(study.space);
+  const sample: SpaceSample = { fitting: [], unfit: [] };
+  for (let index = 0; index < Math.min(size, MAX_COUNTED); index++) {
+    const config = configAt(study, index, size > MAX_COUNTED);
+    if (illegalReasons(study.spec.engine.kind, config, study).length > 0) continue;
+    sample[fitsMemory(study, config) ? 'fitting' : 'unfit'].push(config);
+  }
+  return sample;
+}
+
+export function previewOf(study: Study, sample: SpaceSample): Preview {
   const { spec, baseline } = study;
   const gpus = totalGpus(spec.engine.kind, baseline, study);
-  const space = spacePreview(study);
+  const space = spacePreview(study, sample);
   return {
     name: spec.name,
     simulated: spec.engine.kind === 'sim',
     gpus,
     hardware: study.hardware,
     roles: rolePreviews(study),
-    illegal: illegalReasons(spec.engine.kind, baseline, study),
+    illegal: baselineFaults(study),
     memory: memoryOf(study),
     space,
     trace: study.trace,
@@ -96,28 +118,37 @@ function rolePreviews(study: Study): Preview['roles'] {
   );
 }
 
-function memoryOf({ model, baseline }: Study): Preview['memory'] {
-  const elementBytes = wordOf(baseline.args['kv-cache-dtype'] ?? '').startsWith('fp8') ? 1 : 2;
+function baselineFaults(study: Study): string[] {
+  const illegal = illegalReasons(study.spec.engine.kind, study.baseline, study);
+  if (illegal.length > 0) return illegal;
+  return memoryProblems(study, study.baseline).map(({ message, fix }) => `${message}. Fix: ${fix}.`);
+}
+
+function memoryOf(study: Study): Preview['memory'] {
+  const { model, baseline } = study;
+  const elementBytes = serversOf(study, baseline).at(-1)?.deployment.kvElementBytes;
   return {
     kv_bytes_per_token: model && kvBytesPerToken(model, elementBytes),
     weight_bytes: model && weightBytes(model),
   };
 }
 
-function spacePreview(study: Study): SpacePreview {
-  const { kind } = study.spec.engine;
-  const configs = Object.values(study.space).reduce((product, values) => product * values.length, 1);
+function sizeOf(space: Space): number {
+  return Object.values(space).reduce((product, values) => product * values.length, 1);
+}
+
+function spacePreview(study: Study, { fitting, unfit }: SpaceSample): SpacePreview {
+  const configs = sizeOf(study.space);
   const estimated = configs > MAX_COUNTED;
-  const counted = Math.min(configs, MAX_COUNTED);
-  const legal = Array.from({ length: counted }, (_, index) => configAt(study, index, estimated)).filter(
-    (config) => illegalReasons(kind, config, study).length === 0,
-  );
+  const scaled = ({ length }: Config[]): number =>
+    estimated ? Math.round(significant((configs * length) / MAX_COUNTED, 2)) : length;
   return {
     knobs: study.space,
     configs,
-    legal: estimated ? Math.round(significant((configs * legal.length) / counted, 2)) : legal.length,
+    legal: scaled(fitting),
+    ruled_out: { configs: scaled(unfit), examples: explainRuledOut(study, unfit) },
     estimated,
-    max_gpus: Math.max(0, ...legal.map((config) => totalGpus(kind, config, study))),
+    max_gpus: Math.max(0, ...fitting.map((config) => totalGpus(study.spec.engine.kind, config, study))),
   };
 }
 

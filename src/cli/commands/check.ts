@@ -6,9 +6,13 @@ import { approve } from '../../host/approval.js';
 import { draftStudy } from '../../host/resolve/resolve.js';
 import { shortageNotes, thisMachine } from '../../host/resolve/this-machine.js';
 import { renderCheck } from '../../report/check.js';
-import { previewOf, type Preview } from '../../report/preview.js';
+import { type Estimate, estimateOf, renderEstimate } from '../../report/estimate.js';
+import { previewOf, type Preview, sampleSpace } from '../../report/preview.js';
+import { renderRuledOut } from '../../report/ruled-out.js';
 import type { Spec } from '../../spec/schema.js';
 import { InputError, messageOf } from '../../support/errors.js';
+import { readWindow } from '../../trace/window.js';
+import { sketchOf } from '../../twin/sketch.js';
 import { EXIT, printResult } from '../command.js';
 import { addExamples, workerOptions } from '../options.js';
 import { say } from '../say.js';
@@ -18,6 +22,8 @@ interface CheckOptions extends SpecOptions {
   json?: boolean;
   emit?: string | true;
 }
+
+type Checked = Preview & { estimate: Estimate | null };
 
 export function define(command: Command): void {
   addSpecOptions(command.argument('<spec>', 'a YAML or JSON spec'))
@@ -31,19 +37,33 @@ async function check(path: string, options: CheckOptions): Promise<void> {
   const file = await loadSpec(path, options);
   const preview = await previewHere(file);
   if (options.emit !== undefined) await emit(file.spec, options.emit, path);
-  if (options.emit === true) say(renderCheck(preview));
-  else printResult(options, preview, () => renderCheck(preview));
+  if (options.emit === true) say(render(preview));
+  else printResult(options, preview, () => render(preview));
   if (preview.illegal.length > 0) process.exitCode = EXIT.no;
 }
 
 /** Runs nothing that the spec names, so it is safe on a spec from anyone. */
-async function previewHere({ spec, locate }: SpecFile): Promise<Preview> {
+async function previewHere({ spec, locate }: SpecFile): Promise<Checked> {
   const machine = await thisMachine(spec, { ...workerOptions({}).hosts!, dir: tmpdir() });
   const study = await draftStudy(spec, machine.hardware).catch((error: unknown) => {
     throw error instanceof InputError ? new InputError(locate(error.problems), error.hint) : error;
   });
   const notes = [...study.notes, ...machine.notes, ...shortageNotes(machine, study.hardware.gpus)];
-  return previewOf({ ...study, notes });
+  const sample = sampleSpace(study);
+  const preview = previewOf({ ...study, notes }, sample);
+  if (preview.illegal.length > 0 || !study.model) return { ...preview, estimate: null };
+  const traffic = sketchOf(await readWindow(spec.trace, study.trace.windows[0]!));
+  return { ...preview, estimate: estimateOf(study, traffic, sample.fitting, preview.cost) };
+}
+
+function render(checked: Checked): string {
+  const { configs, examples } = checked.space.ruled_out;
+  const sections = [
+    renderCheck(checked),
+    examples.length > 0 && renderRuledOut(configs, examples),
+    checked.estimate && renderEstimate(checked.estimate),
+  ];
+  return sections.filter(Boolean).join('\n\n');
 }
 
 async function emit(spec: Spec, target: string | true, specPath: string): Promise<void> {

@@ -5,6 +5,7 @@ import type { Spec } from '../../spec/schema.js';
 import type { Config } from '../../study/config.js';
 import type { ModelShape } from '../../study/study.js';
 import { InputError, messageOf } from '../../support/errors.js';
+import { BUILT_IN_MODELS, builtInModel } from '../../twin/built-in-models.js';
 import { findModel } from './model-files.js';
 
 const MAX_CONFIG_BYTES = 16 * 2 ** 20;
@@ -27,6 +28,8 @@ export async function resolveModel(spec: Spec, baseline: Config): Promise<Resolv
   if (!files && isAbsolute(id) && notes.length === 0) notes.push(`The model ${id} is not on this host.`);
   const path = spec.model.config ?? (files?.folder ? join(files.folder, 'config.json') : null);
   const revision = files?.revision ?? null;
+  const simulated = spec.engine.kind === 'sim' ? await simulatedShape(spec, baseline, path) : null;
+  if (simulated) return { shape: simulated, revision, notes: [] };
   if (path === null) {
     // A GGUF file carries its own shape, and has no config.json to look for.
     if (!/gguf/i.test(id)) notes.push(`The model's config.json was not found, ${WITHOUT_SHAPE}.`);
@@ -39,6 +42,16 @@ export async function resolveModel(spec: Spec, baseline: Config): Promise<Resolv
     if (spec.model.config) throw new InputError([{ key: 'model.config', message }]);
     return { shape: null, revision, notes: [...notes, `${message}, ${WITHOUT_SHAPE}.`] };
   }
+}
+
+/** The shape that the simulator serves where that is not the one at `path`. */
+async function simulatedShape(spec: Spec, { args }: Config, path: string | null): Promise<ModelShape | null> {
+  const [file, chosen] = [args['sim-model-config'], args['sim-model']];
+  if (typeof file === 'string') return readShape(file).catch(() => null);
+  if (spec.model.config || (path !== null && chosen == null)) return null;
+  const name = BUILT_IN_MODELS.find((known) => known === (chosen ?? 'dense'));
+  // It fits a built-in model's context to its memory.
+  return name ? { ...builtInModel(name), max_context: null } : null;
 }
 
 async function readShape(path: string): Promise<ModelShape> {
