@@ -13,6 +13,7 @@ const PURE = [
   'twin',
   'search',
   'fleet',
+  'matrix',
   'compare',
   'sweep',
   'report',

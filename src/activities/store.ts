@@ -1,19 +1,17 @@
-import { isAbsolute } from 'node:path';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { specDifferences } from '../spec/difference.js';
-import { studyName, type Spec } from '../spec/schema.js';
-import { readResult, type Store } from '../store/store.js';
-import { differingFields, fingerprintOf } from '../study/fingerprint.js';
-import { nameInUse } from '../study/name-in-use.js';
+import type { Spec } from '../spec/schema.js';
+import { nullIfUnreadable, type Store } from '../store/store.js';
+import { fingerprintOf } from '../study/fingerprint.js';
+import { fingerprintDifferences, nameInUse, settingDifferences } from '../study/name-in-use.js';
 import type { StudyResult, StudyState } from '../study/result.js';
 import { earlierBaselines, imported, nearMissNote, seedTrials } from '../study/reuse.js';
 import { mergeTrials, newState, resultOf, stateOf } from '../study/state.js';
 import type { Study } from '../study/study.js';
 import type { Trial } from '../study/trial.js';
-import { InputError } from '../support/errors.js';
 import { inside, readChunk, writeChunk, type Chunk } from '../system/chunks.js';
+import { type MatrixActivities, matrixActivities } from './matrix.js';
 
-export interface StoreActivities {
+export interface StoreActivities extends MatrixActivities {
   /** The stored study that a run of this spec goes on with. Refuses a spec that differs from it. */
   loadStudy(spec: Spec): Promise<StudyState | null>;
   /** Stores a new study, or gives the stored one if nothing under it has changed. */
@@ -58,11 +56,7 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
   }
 
   async function importTrials(study: Study, from: string): Promise<{ trials: Trial[]; note: string }> {
-    const isName = studyName.safeParse(from).success;
-    const source = isAbsolute(from) ? await readResult(from) : isName ? await store.read(from) : null;
-    if (source) return seedTrials(source, study);
-    const message = `"${from}" is neither a study in ${store.dir} nor the absolute path of a results folder`;
-    throw new InputError([{ key: 'seed_from', message }]);
+    return seedTrials(await store.find('study', from, 'seed_from'), study);
   }
 
   async function isRunning(name: string): Promise<boolean> {
@@ -75,13 +69,15 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
   }
 
   return {
-    loadStudy: (spec) => unlessChanged(spec.name, (stored) => specDifferences(stored.study.spec, spec)),
+    ...matrixActivities(store),
+
+    loadStudy: (spec) => unlessChanged(spec.name, (stored) => settingDifferences(stored.study.spec, spec)),
 
     openStudy: (study, now) =>
       inTurn(async () => {
         const { name, seed_from } = study.spec;
         const stored = await unlessChanged(name, (earlier) => changesUnder(earlier.study, study));
-        if (stored) return stored;
+        if (stored) return withFilesOf(study.spec, stored);
         const state = newState(study, now);
         if (seed_from) {
           const { trials, note } = await importTrials(study, seed_from);
@@ -120,15 +116,15 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
 
 /** The spec, or what it points to: the trace's content, the model, the engine's build. */
 function changesUnder(earlier: Study, study: Study): string[] {
-  const inSpec = specDifferences(earlier.spec, study.spec);
+  const inSpec = settingDifferences(earlier.spec, study.spec);
   if (inSpec.length > 0) return inSpec;
-  const [before, after] = [fingerprintOf(earlier, earlier.baseline), fingerprintOf(study, earlier.baseline)];
-  return differingFields(before, after).map(
-    (field) => `${field}: ${before[field] ?? 'unknown'} -> ${after[field] ?? 'unknown'}`,
+  return fingerprintDifferences(
+    fingerprintOf(earlier, earlier.baseline),
+    fingerprintOf(study, earlier.baseline),
   );
 }
 
-function nullIfUnreadable(error: unknown): null {
-  if (error instanceof InputError) return null;
-  throw error;
+/** The same files may have moved, as when a checkout does. */
+function withFilesOf({ model, trace }: Spec, state: StudyState): StudyState {
+  return { ...state, study: { ...state.study, spec: { ...state.study.spec, model, trace } } };
 }

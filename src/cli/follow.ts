@@ -5,28 +5,36 @@ import {
   TerminatedFailure,
   WorkflowFailedError,
 } from '@temporalio/client';
-import type { Snapshot } from '../report/progress.js';
-import type { StudyResult } from '../study/result.js';
+import type { AnyResult } from '../matrix/result.js';
+import type { AnySnapshot } from '../report/matrix-progress.js';
+import { nullIfUnreadable } from '../store/store.js';
 import { InputError, messageOf, type Problem, RedlineError } from '../support/errors.js';
-import type { StudyProgress } from '../workflows/messages.js';
-import { findStudy, isOutage, latestRun, NO_WORKER, queryStudy, snapshotOf } from './observe.js';
+import {
+  findAny,
+  isOutage,
+  latestRun,
+  NO_WORKER,
+  type Progress,
+  queryProgress,
+  snapshotOf,
+} from './observe.js';
 import type { ProgressView } from './progress-view.js';
 import type { Session } from './session.js';
 
 const POLL_MS = 500;
 
 /**
- * Shows a study until it ends, or until `enough` says so, which gives null.
+ * Shows a study, a comparison or a sweep until it ends, or until `enough` says so, which gives null.
  * Outages are waited out, and a local stack that has died is replaced.
  */
 export async function follow(
   session: Session,
   name: string,
   view: ProgressView,
-  enough: (progress: StudyProgress | null) => boolean,
-): Promise<StudyResult | null> {
-  let snapshot: Snapshot = { name, result: null, waitingFor: null, live: {} };
-  const waitingFor = (what: string): Snapshot => ({ ...snapshot, waitingFor: what, live: {} });
+  enough: (progress: Progress | null) => Promise<boolean>,
+): Promise<AnyResult | null> {
+  let snapshot: AnySnapshot = { name, result: null, waitingFor: null, live: {} };
+  const waitingFor = (what: string): AnySnapshot => ({ ...snapshot, waitingFor: what, live: {} });
   try {
     for (;;) {
       await session.hold();
@@ -39,9 +47,9 @@ export async function follow(
           view.show({ name, result, waitingFor: null, live: {} });
           return result;
         }
-        const progress = await queryStudy(session, name);
+        const progress = await queryProgress(session, name);
         session.signal?.throwIfAborted();
-        if (enough(progress)) return null;
+        if (await enough(progress)) return null;
         snapshot = progress ? await snapshotOf(session, name, progress) : waitingFor(NO_WORKER);
       } catch (error) {
         if (session.signal?.aborted || !isOutage(error)) throw error;
@@ -55,25 +63,20 @@ export async function follow(
   }
 }
 
-/** The result of a study whose workflow has closed, or the error that it closed with. */
-async function resultOf(session: Session, name: string): Promise<StudyResult> {
+/** The result of a workflow that has closed, or the error that it closed with. */
+async function resultOf(session: Session, name: string): Promise<AnyResult> {
   try {
-    return await session.call((client) => client.workflow.getHandle(name).result() as Promise<StudyResult>);
+    return await session.call((client) => client.workflow.getHandle(name).result() as Promise<AnyResult>);
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
     const cause = deepest(error);
     const type = cause instanceof ApplicationFailure ? cause.type : null;
     if (type === 'StudyFailed' || cause instanceof CancelledFailure) {
-      const found = await findStudy(session, name).catch(nullIfUnknown);
+      const found = await findAny(session, name).catch(nullIfUnreadable);
       if (found?.result) return found.result;
     }
     throw explain(name, cause);
   }
-}
-
-function nullIfUnknown(error: unknown): null {
-  if (error instanceof InputError) return null;
-  throw error;
 }
 
 /** A failure that came through Temporal, as the error that it began as. */

@@ -1,15 +1,9 @@
-import {
-  eventsOf,
-  headline,
-  liveText,
-  renderProgress,
-  type Snapshot,
-  waitingText,
-} from '../report/progress.js';
+import { type AnySnapshot, narrate } from '../report/matrix-progress.js';
+import { liveText, waitingText } from '../report/progress.js';
 import { plain } from '../report/text.js';
 
 export interface ProgressView {
-  show(snapshot: Snapshot): void;
+  show(snapshot: AnySnapshot): void;
   /** Leaves the screen ready for what is printed next. */
   close(): void;
 }
@@ -34,8 +28,8 @@ class LiveTable implements ProgressView {
 
   constructor(private readonly output: Output) {}
 
-  show(snapshot: Snapshot): void {
-    const lines = renderProgress(snapshot, Math.max(1, (this.output.rows || 24) - 1));
+  show(snapshot: AnySnapshot): void {
+    const lines = narrate(snapshot).lines(Math.max(1, (this.output.rows || 24) - 1));
     const fitted = lines.map((line) => `${[...line].slice(0, this.output.columns || 80).join('')}\n`);
     this.output.write(`${this.eraser()}${WRAP_OFF}${fitted.join('')}${WRAP_ON}`);
     this.rowsDrawn = lines.length;
@@ -61,8 +55,9 @@ class EventLines implements ProgressView {
 
   constructor(private readonly output: Output) {}
 
-  show(snapshot: Snapshot): void {
-    for (const { key, lines } of eventsOf(snapshot)) {
+  show(snapshot: AnySnapshot): void {
+    const narration = narrate(snapshot);
+    for (const { key, lines } of narration.events()) {
       if (!this.shown.has(key)) lines.forEach((line) => this.print(line));
       this.shown.add(key);
     }
@@ -71,7 +66,11 @@ class EventLines implements ProgressView {
     if (result?.status !== 'running') return;
 
     const ended = result.trials.filter(({ outcome }) => outcome !== null).length;
-    this.printChange(`headline ${ended} ${result.paused}`, headline(snapshot), Infinity);
+    this.printChange(
+      `headline ${ended} ${'paused' in result && result.paused}`,
+      narration.headline,
+      Infinity,
+    );
     for (const { id, phase, outcome } of result.trials) {
       if (outcome !== null || phase === null) continue;
       this.printChange(`phase ${id}`, `trial ${id}: ${phase}`);

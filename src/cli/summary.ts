@@ -1,16 +1,16 @@
 import { existsSync } from 'node:fs';
+import { type AnyResult, isMatrixResult } from '../matrix/result.js';
+import { renderMatrix } from '../report/matrix.js';
 import { renderResult } from '../report/terminal.js';
 import type { Store } from '../store/store.js';
-import type { StudyResult } from '../study/result.js';
 import { printResult } from './command.js';
 import { wantsColor } from './progress-view.js';
 
-export function printSummary(result: StudyResult, store: Store, options: { json?: boolean }): void {
-  const folder = store.folder(result.name);
+export function printSummary(result: AnyResult, store: Store, options: { json?: boolean }): void {
+  const folder = existsSync(store.folder(result.name)) ? store.folder(result.name) : undefined;
   printResult(options, result, () =>
-    renderResult(result, {
-      folder: existsSync(folder) ? folder : undefined,
-      color: wantsColor(process.stdout),
-    }),
+    isMatrixResult(result)
+      ? renderMatrix(result, folder)
+      : renderResult(result, { folder, color: wantsColor(process.stdout) }),
   );
 }

@@ -1,14 +1,28 @@
 import { mkdir, readdir, readFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import {
+  type AnyResult,
+  isMatrixResult,
+  type Kind,
+  KIND_NAMES,
+  kindOf,
+  type MatrixResult,
+} from '../matrix/result.js';
+import { matrixMarkdown } from '../report/matrix.js';
+import { studyName } from '../spec/schema.js';
 import { RESULT_FORMAT, type StudyResult } from '../study/result.js';
+import type { Trial } from '../study/trial.js';
 import { InputError, messageOf } from '../support/errors.js';
 import { inside, nullIfMissing } from '../system/chunks.js';
 
 const SUMMARY = 'summary.json';
 const SPEC = 'spec.json';
+const RUNS = 'runs';
 
-/** Results on disk: one folder a study. */
+type ResultOf<Wanted extends Kind> = Wanted extends 'study' ? StudyResult : MatrixResult;
+
+/** Results on disk: one folder for each study, comparison and sweep. */
 export class Store {
   readonly dir: string;
 
@@ -20,6 +34,11 @@ export class Store {
     return inside(this.dir, name);
   }
 
+  /** Where a worker of this store keeps its logs until they are collected. */
+  hostFolder(worker: string): string {
+    return join(this.dir, '.hosts', worker);
+  }
+
   async names(): Promise<string[]> {
     const entries = (await readdir(this.dir).catch(nullIfMissing)) ?? [];
     return entries.filter((name) => !name.startsWith('.'));
@@ -29,35 +48,100 @@ export class Store {
     return readResult(this.folder(name));
   }
 
-  async write(result: StudyResult): Promise<void> {
+  readAny(name: string): Promise<AnyResult | null> {
+    return readSummary(join(this.folder(name), SUMMARY));
+  }
+
+  /** What a spec's key names: a result in this store, or a results folder by its absolute path. */
+  async find<Wanted extends Kind>(kind: Wanted, source: string, key?: string): Promise<ResultOf<Wanted>> {
+    const folder = isAbsolute(source) ? source : studyName.safeParse(source).success && this.folder(source);
+    const result = folder && ofKind(kind, await readSummary(join(folder, SUMMARY)), key);
+    if (result) return result;
+    const message = `"${source}" is neither a ${KIND_NAMES[kind]} in ${this.dir} nor the absolute path of a results folder`;
+    throw new InputError([{ key, message }]);
+  }
+
+  async write(result: AnyResult): Promise<void> {
     const folder = this.folder(result.name);
-    await mkdir(folder, { recursive: true });
     await writeJson(join(folder, SUMMARY), result);
+    if (isMatrixResult(result)) await writeFileAtomic(join(folder, 'report.md'), matrixMarkdown(result));
     // What the `temporal` CLI needs to reopen the study.
-    await writeJson(join(folder, SPEC), result.study.spec);
+    else await writeJson(join(folder, SPEC), result.study.spec);
+  }
+
+  /** A matrix's summary leaves out the probes. */
+  writeTrial(folder: string, trial: Trial): Promise<void> {
+    return writeJson(join(inside(this.dir, folder), 'trial.json'), { format: RESULT_FORMAT, ...trial });
+  }
+
+  /** Keeps a run that the next one under its name is about to replace. */
+  archive(result: MatrixResult): Promise<void> {
+    const file = `${result.started_at.replace(/\D/g, '')}.json`;
+    return writeJson(join(this.folder(result.name), RUNS, file), result);
+  }
+
+  /** Newest first. */
+  async archived(name: string): Promise<MatrixResult[]> {
+    const folder = join(this.folder(name), RUNS);
+    const files = ((await readdir(folder).catch(nullIfMissing)) ?? []).filter((file) =>
+      /^\d+\.json$/.test(file),
+    );
+    const runs = await Promise.all(
+      files
+        .sort()
+        .reverse()
+        .map((file) => readSummary(join(folder, file))),
+    );
+    return runs.filter((run) => run !== null).filter(isMatrixResult);
   }
 }
 
 /** The result in a study's folder, wherever that is. Null if it has none. */
 export async function readResult(folder: string): Promise<StudyResult | null> {
-  const file = join(folder, SUMMARY);
+  return ofKind('study', await readSummary(join(folder, SUMMARY)), 'name');
+}
+
+/** Throws an InputError for a result of another kind. */
+export function ofKind<Wanted extends Kind>(
+  kind: Wanted,
+  result: AnyResult | null,
+  key?: string,
+): ResultOf<Wanted> | null {
+  if (result && kindOf(result) !== kind) throw otherKind(result.name, kindOf(result), kind, key);
+  return result as ResultOf<Wanted> | null;
+}
+
+export function otherKind(name: string, found: Kind, wanted: Kind, key?: string): InputError {
+  return new InputError([
+    { key, message: `"${name}" is a ${KIND_NAMES[found]}, not a ${KIND_NAMES[wanted]}` },
+  ]);
+}
+
+export function nullIfUnreadable(error: unknown): null {
+  if (error instanceof InputError) return null;
+  throw error;
+}
+
+async function readSummary(file: string): Promise<AnyResult | null> {
   const text = await readFile(file, 'utf8').catch(nullIfMissing);
   if (text === null) return null;
-  let result: Partial<StudyResult> | null;
+  let result: Partial<Record<'format' | 'study' | 'trials' | 'cells', unknown>> | null;
   try {
-    result = JSON.parse(text) as Partial<StudyResult> | null;
+    result = JSON.parse(text) as typeof result;
   } catch (error) {
     throw new InputError([{ file, message: `is not JSON: ${messageOf(error)}` }]);
   }
-  if (Number(result?.format) > RESULT_FORMAT) {
-    throw new InputError([{ file, message: `has format ${result?.format}, which needs a newer redline` }]);
+  const format = Number(result?.format);
+  if (format > RESULT_FORMAT) {
+    throw new InputError([{ file, message: `has format ${format}, which needs a newer redline` }]);
   }
-  if (result?.format !== RESULT_FORMAT || !result.study || !Array.isArray(result.trials)) {
+  if (result?.format !== RESULT_FORMAT || !(result.study ?? result.cells) || !Array.isArray(result.trials)) {
     throw new InputError([{ file, message: "is not a study's result" }]);
   }
-  return result as StudyResult;
+  return result as AnyResult;
 }
 
-function writeJson(path: string, data: unknown): Promise<void> {
-  return writeFileAtomic(path, `${JSON.stringify(data, null, 2)}\n`);
+async function writeJson(path: string, data: unknown): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  await writeFileAtomic(path, `${JSON.stringify(data, null, 2)}\n`);
 }

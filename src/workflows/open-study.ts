@@ -19,7 +19,7 @@ export async function openStudy(spec: Spec, onWaiting: OnWaiting): Promise<Study
 }
 
 /** Freezes the study on a host, as only a host sees the trace, the model, the engine and the GPUs. */
-async function resolve(spec: Spec, gpuKind: string | undefined, onWaiting: OnWaiting): Promise<Study> {
+export async function resolve(spec: Spec, gpuKind: string | undefined, onWaiting: OnWaiting): Promise<Study> {
   const wanted = gpuKind ? { ...spec, hardware: { ...spec.hardware, gpu_kind: gpuKind } } : spec;
   for (let waitMs = 250; ; waitMs = Math.min(LONGEST_WAIT_MS, waitMs * 1.3)) {
     const found = await control('choose a host').findHost(wanted);

@@ -8,6 +8,7 @@ import {
   sleep,
   TerminatedFailure,
 } from '@temporalio/workflow';
+import { asText } from '../report/markdown.js';
 import type { Study } from '../study/study.js';
 import type { FailureKind, Trial } from '../study/trial.js';
 import { messageOf } from '../support/errors.js';
@@ -16,14 +17,13 @@ import { trialProgressSignal } from './messages.js';
 import { trialWorkflowId } from './names.js';
 import { decide } from './proxies.js';
 import type { trial as trialWorkflow } from './trial.js';
-import { asText } from './visibility.js';
 
 /** Files on a host that is down follow whenever it returns; a study does not wait for that. */
 const FILES_WAIT = '15s';
 
 /** The workflow that the trials belong to. */
 export interface TrialOwner {
-  readonly state: { study: Study };
+  studyOf(trial: Trial): Study;
   record(trial: Trial): void;
   changed(): void;
 }
@@ -99,7 +99,7 @@ export class RunningTrials {
   }
 
   private async execute(trial: Trial): Promise<Trial> {
-    const { study } = this.owner.state;
+    const study = this.owner.studyOf(trial);
     for (;;) {
       try {
         return await executeChild<typeof trialWorkflow>('trial', {
@@ -117,7 +117,7 @@ export class RunningTrials {
   }
 
   private async cutShort({ trial }: Flight, error: unknown): Promise<Trial> {
-    const { study } = this.owner.state;
+    const study = this.owner.studyOf(trial);
     if (this.stopping?.keepScores) {
       const conclusion = await decide.concludeTrial(study, trial);
       if (conclusion.score) return { ...trial, ...conclusion };
@@ -133,9 +133,10 @@ export class RunningTrials {
     return { ...failed, ...(await decide.concludeTrial(study, failed)) };
   }
 
-  private async collectFiles({ id, started_at, hosts }: Trial): Promise<void> {
+  private async collectFiles(trial: Trial): Promise<void> {
+    const { id, started_at, hosts } = trial;
     if (hosts.length === 0) return;
-    const { name } = this.owner.state.study.spec;
+    const { name } = this.owner.studyOf(trial).spec;
     this.collecting++;
     await executeChild<typeof collectTrialFiles>('collectTrialFiles', {
       args: [name, { id, started_at, hosts }],

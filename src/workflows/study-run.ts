@@ -1,7 +1,6 @@
 import {
   allHandlersFinished,
   ApplicationFailure,
-  CancellationScope,
   condition,
   setCurrentDetails,
   upsertSearchAttributes,
@@ -9,11 +8,12 @@ import {
 import type { Spec } from '../spec/schema.js';
 import type { StudyResult, StudyState } from '../study/result.js';
 import { mergeTrials, resultOf } from '../study/state.js';
-import type { History } from '../study/study.js';
+import type { History, Study } from '../study/study.js';
 import type { Trial } from '../study/trial.js';
 import type { StudyProgress } from './messages.js';
 import { decide, store } from './proxies.js';
 import { RunningTrials } from './running-trials.js';
+import { Saver } from './saver.js';
 import { studyAttributes, studyDetails } from './visibility.js';
 
 /** A study's state while its workflow runs, kept in step with the store and the Temporal UI. */
@@ -31,8 +31,10 @@ export class StudyRun {
   private searchable = false;
   private clockedAt = Date.now();
   /** Only changed trials travel to the store, or a long study's history would grow with its square. */
-  private unsaved: Map<number, Trial> | null = null;
-  private saving = false;
+  private readonly saver = new Saver<Trial[]>(mergeTrials, (trials) => {
+    this.clock();
+    return store('save the results').saveStudy({ ...this.state, trials });
+  });
 
   /** `input` stands for the spec until it has been checked. */
   constructor(input: unknown) {
@@ -71,6 +73,10 @@ export class StudyRun {
     return { study, trials, budget, elapsed_s };
   }
 
+  studyOf(): Study {
+    return this.state.study;
+  }
+
   waitFor(what: string | null): void {
     this.waitingFor = what;
     this.describe();
@@ -80,14 +86,14 @@ export class StudyRun {
   record(trial: Trial): void {
     this.state.trials = mergeTrials(this.state.trials, [trial]);
     this.describe();
-    this.save([trial]);
+    this.saver.add([trial]);
   }
 
   /** Wakes the search. */
   changed(): void {
     this.revision++;
     this.show();
-    this.save([]);
+    this.saver.add([]);
   }
 
   /** Adds the time since the last call to the study's own, unless it was paused. */
@@ -99,7 +105,7 @@ export class StudyRun {
 
   /** Waits until no command is under way and the store has everything. */
   async settle(): Promise<void> {
-    await condition(() => allHandlersFinished() && !this.saving);
+    await condition(() => allHandlersFinished() && this.saver.idle);
   }
 
   /** Stops the trials in flight and stores the result. */
@@ -114,7 +120,7 @@ export class StudyRun {
       this.state.ended_at = new Date().toISOString();
       this.waitingFor = null;
       this.show();
-      this.save(this.state.trials);
+      this.saver.add(this.state.trials);
       await this.trials.awaitFiles();
     }
     await this.settle();
@@ -127,22 +133,5 @@ export class StudyRun {
 
   private describe(): void {
     setCurrentDetails(studyDetails(this.opened && this.result(), this.waitingFor));
-  }
-
-  /** In the background: a store that is down or full must not keep GPUs waiting. */
-  private save(changed: Trial[]): void {
-    this.unsaved ??= new Map();
-    for (const trial of changed) this.unsaved.set(trial.id, trial);
-    if (this.saving) return;
-    this.saving = true;
-    void CancellationScope.nonCancellable(async () => {
-      while (this.unsaved) {
-        this.clock();
-        const update = { ...this.state, trials: [...this.unsaved.values()] };
-        this.unsaved = null;
-        await store('save the results').saveStudy(update);
-      }
-      this.saving = false;
-    });
   }
 }

@@ -1,4 +1,6 @@
 import { defineSearchAttributeKey, type SearchAttributePair } from '@temporalio/common';
+import type { MatrixState } from '../matrix/state.js';
+import { asText } from '../report/markdown.js';
 import type { StudyResult } from '../study/result.js';
 import type { Trial } from '../study/trial.js';
 
@@ -20,6 +22,23 @@ export function studyAttributes({ name, status, paused, study, best }: StudyResu
   ];
 }
 
+export function matrixAttributes({ name, status, rows: [first] }: MatrixState): SearchAttributePair[] {
+  return [
+    { key: SEARCH_ATTRIBUTES.study, value: name },
+    { key: SEARCH_ATTRIBUTES.status, value: status },
+    { key: SEARCH_ATTRIBUTES.model, value: first!.model.slice(-200) },
+    { key: SEARCH_ATTRIBUTES.engine, value: first!.engine.kind },
+  ];
+}
+
+export function matrixDetails(state: MatrixState | null, waitingFor: string | null): string {
+  if (!state) return waitingFor ? `**Waiting for** ${asText(waitingFor)}` : '';
+  const done = state.cells.filter((cell) => cell.state !== 'pending').length;
+  const running = state.trials.filter(({ outcome }) => outcome === null);
+  const lines = running.map(({ id, row, phase }) => `- ${asText(`Trial ${id}, ${row}: ${phase}`)}`);
+  return [`**Done:** ${done} of ${state.cells.length}`, lines.join('\n')].join('\n\n');
+}
+
 /** A study for the Temporal UI, as a Markdown list: its tables run together. */
 export function studyDetails(result: StudyResult | null, waitingFor: string | null): string {
   const lines = waitingFor ? [`**Waiting for** ${asText(waitingFor)}`] : [];
@@ -38,8 +57,4 @@ function trialLine({ id, reason, outcome, phase, score, below, failure }: Trial)
   const figure = score?.request_rate_per_gpu ?? (below && `below ${below}`);
   const state = [outcome ?? phase, figure && `${figure} req/s/GPU`, failure?.kind].filter(Boolean);
   return `Trial ${id}: ${state.join(', ')}. ${reason}`;
-}
-
-export function asText(text: string): string {
-  return text.replace(/[\\`*_[\]<>#|~!]/g, '\\$&').replace(/\s+/g, ' ');
 }

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { packageFile } from '../../system/paths.js';
+import { addRunOptions, type RunOptions } from '../attend.js';
 import { latestRun } from '../observe.js';
 import { addExamples } from '../options.js';
-import { addRunOptions, type RunOptions, runStudy } from '../run-study.js';
+import { runStudy } from '../run-study.js';
 import type { Session } from '../session.js';
 import { loadSpec } from '../spec-file.js';
 
@@ -19,6 +20,6 @@ async function nextName(session: Session, base: string): Promise<string> {
   for (let number = 1; ; number++) {
     const name = number === 1 ? base : `${base}-${number}`;
     const run = await latestRun(session, name);
-    if (run ? run.open : !(await session.store.read(name))) return name;
+    if (run ? run.open && run.kind === 'study' : !(await session.store.readAny(name))) return name;
   }
 }

@@ -1,7 +1,7 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import type { Command } from 'commander';
+import { type AnyResult, isMatrixResult, type Kind } from '../../matrix/result.js';
 import { figure, moment, table } from '../../report/text.js';
-import type { StudyResult } from '../../study/result.js';
 import { messageOf } from '../../support/errors.js';
 import { SEARCH_ATTRIBUTES } from '../../workflows/visibility.js';
 import { printResult } from '../command.js';
@@ -12,6 +12,7 @@ import { Session } from '../session.js';
 /** Null stands for what Temporal's list does not say. */
 interface Row {
   name: string;
+  kind: Kind;
   status: string;
   paused: boolean;
   engine: string | null;
@@ -44,21 +45,43 @@ async function storedRows({ store }: Session): Promise<Row[]> {
   const rows: Row[] = [];
   for (const name of await store.names()) {
     const result = await store
-      .read(name)
+      .readAny(name)
       .catch((error: unknown) => say(`Skipping ${name}: ${messageOf(error)}`));
     if (result) rows.push(storedRow(result));
   }
   return rows;
 }
 
-function storedRow({ name, status, paused, study, trials, best, started_at }: StudyResult): Row {
+function storedRow(result: AnyResult): Row {
+  const { name, status, trials, started_at } = result;
+  if (isMatrixResult(result)) {
+    const best =
+      result.kind === 'compare' ? result.candidates.find((one) => one.name === result.best) : undefined;
+    const [engine, request_rate_per_gpu] = [
+      result.rows[0]!.engine.kind,
+      best?.mean_request_rate_per_gpu ?? null,
+    ];
+    return {
+      name,
+      kind: result.kind,
+      status,
+      paused: false,
+      engine,
+      trials: trials.length,
+      request_rate_per_gpu,
+      started_at,
+    };
+  }
+  const { paused, study, best } = result;
+  const [engine, request_rate_per_gpu] = [study.spec.engine.kind, best?.request_rate_per_gpu ?? null];
   return {
     name,
+    kind: 'study',
     status,
     paused,
-    engine: study.spec.engine.kind,
+    engine,
     trials: trials.length,
-    request_rate_per_gpu: best?.request_rate_per_gpu ?? null,
+    request_rate_per_gpu,
     started_at,
   };
 }
@@ -66,7 +89,7 @@ function storedRow({ name, status, paused, study, trials, best, started_at }: St
 /** Every run, oldest first, so that a study's latest comes last. */
 async function workflowRows(client: Client): Promise<Row[]> {
   const runs: WorkflowExecutionInfo[] = [];
-  const query = "WorkflowType = 'study' AND ExecutionStatus != 'ContinuedAsNew'";
+  const query = "WorkflowType IN ('study', 'compare', 'sweep') AND ExecutionStatus != 'ContinuedAsNew'";
   for await (const run of client.workflow.list({ query })) runs.push(run);
   const rows = runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map(workflowRow);
   // A run that was refused before it opened says nothing of the study that has the name.
@@ -76,6 +99,7 @@ async function workflowRows(client: Client): Promise<Row[]> {
 
 function workflowRow({
   workflowId,
+  type,
   status,
   startTime,
   typedSearchAttributes: attributes,
@@ -88,6 +112,7 @@ function workflowRow({
   };
   return {
     name: workflowId,
+    kind: type as Kind,
     status: statuses[status.name] ?? 'failed',
     paused: own === 'paused',
     engine: attributes.get(SEARCH_ATTRIBUTES.engine) ?? null,
@@ -100,7 +125,7 @@ function workflowRow({
 function render(rows: Row[]): string {
   if (rows.length === 0) return 'No studies.';
   const cells = rows.map((row) => [
-    row.name,
+    row.kind === 'study' ? row.name : `${row.name} (${row.kind})`,
     row.paused && row.status === 'running' ? 'paused' : row.status,
     row.engine === 'sim' ? 'simulated' : (row.engine ?? '-'),
     String(row.trials ?? '-'),

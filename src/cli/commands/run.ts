@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { addRunOptions, type RunOptions } from '../attend.js';
 import { addExamples, seedSource } from '../options.js';
-import { addRunOptions, type RunOptions, runStudy } from '../run-study.js';
+import { runStudy } from '../run-study.js';
 import { loadSpec } from '../spec-file.js';
 
 export function define(command: Command): void {

@@ -1,0 +1,92 @@
+import { bracketOf } from '../search/bracket.js';
+import { brokeDown } from '../search/next-probe.js';
+import { scoreInterval } from '../search/noise.js';
+import { ROUGH_REQUESTS, scoreOf } from '../search/score.js';
+import type { Probe } from '../study/probe.js';
+import type { Study } from '../study/study.js';
+import type { Failure, Trial } from '../study/trial.js';
+import { minBy, significant } from '../support/numbers.js';
+import type { Cell, Figures } from './state.js';
+
+/** Enough to name the cause. The trial's own record has the rest. */
+const MAX_REASON_CHARACTERS = 240;
+
+type Answer = Pick<Cell, 'state' | 'reason' | 'figures'>;
+
+/**
+ * What a trial says of each of its measurements. A crash loses only the one that it cut short: those before it
+ * stand, and those after it stay pending, for another launch.
+ */
+export function answersOf(study: Study, trial: Trial): Answer[] {
+  const current = trial.probes.at(-1)?.measurement ?? 0;
+  const failure = stoppedBy(trial);
+  return trial.measurements.map((_, index) => {
+    if (index < current || (trial.outcome !== null && !failure)) return answerOf(study, only(trial, index));
+    const endsAll = trial.probes.length === 0 || failure?.kind === 'operator_canceled';
+    const isLost = failure && failure.kind !== 'study_stopped' && (index === current || endsAll);
+    return isLost
+      ? unanswered('missing', `${failure.kind}: ${failure.message}`)
+      : { state: 'pending', reason: null, figures: null };
+  });
+}
+
+/** Void probes fail their own measurement, and the trial goes on to the next. */
+function stoppedBy(trial: Trial): Failure | null {
+  return trial.failure?.message === brokeDown(trial) ? null : trial.failure;
+}
+
+function only(trial: Trial, index: number): Trial {
+  const probes = trial.probes.filter(({ measurement }) => measurement === index);
+  return {
+    ...trial,
+    measurements: trial.measurements.slice(index, index + 1),
+    probes: probes.map((probe) => ({ ...probe, measurement: 0 })),
+  };
+}
+
+function answerOf(study: Study, trial: Trial): Answer {
+  const { pass, judged } = bracketOf(trial, 0);
+  const lowest = minBy(judged, (probe) => probe.sampling_u);
+  const broke = brokeDown(trial);
+  if (broke || !lowest) return unanswered('missing', broke ?? 'no probe gave a verdict');
+
+  if (trial.measurements[0]?.goal.kind === 'fixed') {
+    // Requests that failed are a fault of the run, which may pass. Slow ones are the answer.
+    const { error, short } = lowest.misses;
+    if (!pass && error + short > lowest.missed / 2) return unanswered('missing', lowest.reason);
+    const figures = figuresOf(lowest, trial.gpus);
+    return pass
+      ? { state: 'measured', reason: null, figures }
+      : { ...unanswered('infeasible', lowest.reason), figures };
+  }
+  const score = scoreOf(study, trial);
+  if (!pass || !score) return unanswered('infeasible', `at the lowest load, ${lowest.reason}`);
+  const interval = scoreInterval(study, { ...trial, score });
+  const figures = { ...figuresOf(pass, trial.gpus), interval, at_least: score.at_least, rough: score.rough };
+  return { state: 'measured', reason: null, figures };
+}
+
+function unanswered(state: Cell['state'], reason: string | null): Answer {
+  return { state, reason: reason?.slice(0, MAX_REASON_CHARACTERS) ?? null, figures: null };
+}
+
+function figuresOf(probe: Probe, gpus: number): Figures {
+  const { sampling_u, requests, request_rate, input_tokens, output_tokens, ttft_ms, tpot_ms } = probe;
+  const perGpuSecond = (count: number): number =>
+    requests > 0 ? significant((count * request_rate) / requests / gpus, 6) : 0;
+  return {
+    sampling_u,
+    requests,
+    request_rate: significant(request_rate, 6),
+    request_rate_per_gpu: perGpuSecond(requests),
+    interval: null,
+    at_least: false,
+    rough: requests < ROUGH_REQUESTS,
+    pass_rate: significant(probe.pass_rate),
+    tokens_per_s_per_gpu: perGpuSecond(output_tokens),
+    total_tokens_per_s_per_gpu: perGpuSecond(input_tokens + output_tokens),
+    tokens_per_s_per_user: tpot_ms?.p50 ? significant(1000 / tpot_ms.p50) : null,
+    ttft_ms,
+    tpot_ms,
+  };
+}
