@@ -148,7 +148,8 @@ function mapValues<T>(record: Record<string, T>, change: (value: T, key: string)
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]));
 }
 
-function shellEnv(env: Env): string[] {
+/** The words in front of a program that give it these variables. */
+export function shellEnv(env: Env): string[] {
   const unset: string[] = [];
   const set: string[] = [];
   for (const [name, value] of Object.entries(env)) {

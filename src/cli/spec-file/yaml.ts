@@ -1,15 +1,6 @@
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type Document } from 'yaml';
 import { InputError, messageOf, type Problem } from '../../support/errors.js';
-
-/** After a syntax error, most others only follow from it. */
-const MAX_SYNTAX_PROBLEMS = 8;
-
-/** What pasting leaves behind, and the parser reports only by its effects. */
-const PASTE_MARKS: [RegExp, string][] = [
-  [/^\s*```/, 'a Markdown fence is not part of a spec; remove it'],
-  [/(^ *|:)\u00a0/, 'a no-break space stands where a plain space is needed'],
-  [/^ *\t\s*[\w-]+:/, 'YAML is indented with spaces, not tabs'],
-];
+import { syntaxMessage, UNKNOWN_ALIAS, withLikelyCauses } from '../../support/yaml-syntax.js';
 
 /** A number, a boolean or a null, with the text that YAML made it from. What it means depends on its key. */
 export class Literal {
@@ -37,37 +28,20 @@ export function readYaml(source: string, file: string): YamlData {
   const options = { prettyErrors: false, schema: 'core', merge: true, uniqueKeys: false, stringKeys: true };
   const document = parseDocument(text, { ...options, lineCounter, logLevel: 'error' });
   const broken = new Map<number, Problem>();
-  for (const { pos, code, message } of [...document.errors, ...document.warnings]) {
-    const line = lineAt(pos[0]);
-    if (!broken.has(line)) broken.set(line, { file, line, message: syntaxMessage(code, message) });
+  for (const error of [...document.errors, ...document.warnings]) {
+    const line = lineAt(error.pos[0]);
+    if (!broken.has(line)) broken.set(line, { file, line, message: syntaxMessage(error) });
   }
   visit(document, {
     Alias(_, alias) {
       if (alias.resolve(document)) return;
       const line = lineAt(alias.range?.[0]);
-      broken.set(line, { file, line, message: 'no anchor has this name; quote text that starts with "*"' });
+      broken.set(line, { file, line, message: UNKNOWN_ALIAS });
     },
   });
-  if (broken.size > 0) {
-    throw new InputError([...likelyCauses(text, file), ...broken.values()].slice(0, MAX_SYNTAX_PROBLEMS));
-  }
+  if (broken.size > 0) throw new InputError(withLikelyCauses([...broken.values()], text, file));
   const { lines, problems } = indexKeys(document, file, lineAt);
   return { data: dataOf(document, file), lines, problems };
-}
-
-function likelyCauses(text: string, file: string): Problem[] {
-  const lines = text.split('\n');
-  return PASTE_MARKS.flatMap(([mark, message]) => {
-    const line = lines.findIndex((one) => mark.test(one)) + 1;
-    return line > 0 ? [{ file, line, message }] : [];
-  });
-}
-
-function syntaxMessage(code: string, message: string): string {
-  if (code === 'MULTIPLE_DOCS') return 'a second YAML document starts here; a file holds one spec';
-  if (code === 'TAG_RESOLVE_FAILED') return 'unknown YAML tag; quote text that starts with "!"';
-  if (code === 'NON_STRING_KEY') return 'a key must be text; quote a value that starts with "{{"';
-  return `not valid YAML or JSON: ${message.replace(/: ".*/s, '')}`;
 }
 
 function indexKeys(
