@@ -1,14 +1,14 @@
-import { createReadStream } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { text as readText } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { parseSpec, type ParseOptions } from '../spec/parse.js';
 import { specSchema, type Spec } from '../spec/schema.js';
 import { MAX_SPEC_CHARACTERS, sizeProblem } from '../spec/size.js';
-import { InputError, messageOf, type Problem } from '../support/errors.js';
+import { InputError, type Problem } from '../support/errors.js';
 import { valueAt } from '../support/plain-data.js';
+import { readSmallFile } from '../system/small-file.js';
 import { describeTrace } from '../trace/describe.js';
 import { repeated } from './command.js';
+import { withBaselineFile } from './spec-file/from.js';
 import { settleLiterals } from './spec-file/literals.js';
 import { withOverride } from './spec-file/overrides.js';
 import { absolutePaths } from './spec-file/paths.js';
@@ -38,7 +38,13 @@ export function addSpecOptions(command: Command): Command {
 
 /** Reads a YAML or JSON spec, with absolute paths. Throws an InputError with every problem and its place. */
 export async function loadSpec(path: string, options: SpecOptions = {}): Promise<SpecFile> {
-  const { data, places, problems } = await readSpecData(path, options.set ?? []);
+  const text = await readSmallFile(path, MAX_FILE_BYTES, 'spec');
+  return specFromText(text.replace(/^\ufeff/, ''), path, options);
+}
+
+/** Like `loadSpec`, for what is or will be the content of the file at `path`. */
+export async function specFromText(text: string, path: string, options: SpecOptions = {}): Promise<SpecFile> {
+  const { data, places, problems } = await readSpecData(text, path, options.set ?? []);
   try {
     const spec = parseSpec(data, options);
     if (problems.length === 0) return { spec, locate: (found) => places.locate(found) };
@@ -65,43 +71,38 @@ async function traceProblems(data: unknown): Promise<Problem[]> {
 
 /** The file's data with the overrides applied, before the schema sees it. */
 async function readSpecData(
+  text: string,
   path: string,
   overrides: string[],
 ): Promise<{ data: unknown; places: Places; problems: Problem[] }> {
-  const yaml = readYaml(await readSmallFile(path), path);
+  const yaml = readYaml(text, path);
   const places = new Places(path, yaml.lines);
-  let { data } = yaml;
+  const folder = dirname(resolve(path));
+  let written = yaml.data;
   for (const assignment of overrides) {
     try {
-      const changed = withOverride(data, assignment);
-      data = changed.data;
+      const changed = withOverride(written, assignment);
+      written = changed.data;
       places.overridden(changed.key);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       yaml.problems.push(...error.problems.map((problem) => ({ ...problem, line: undefined })));
     }
   }
-  const tooBig = sizeProblem(data);
+  const tooBig = sizeProblem(written);
   if (tooBig) throw new InputError(places.locate([tooBig]));
-  const folder = dirname(resolve(path));
-  const settled = settleLiterals(data);
+  const expanded = await withBaselineFile(written, folder).catch((error: unknown) => {
+    throw error instanceof InputError ? new InputError(places.locate(error.problems), error.hint) : error;
+  });
+  const settled = settleLiterals(expanded.data);
   // A path typed in a shell may also start from the current folder.
   const absolute = absolutePaths(settled.data, (key) => (places.overrideOf(key) ? [folder, '.'] : [folder]));
   return {
     data: absolute.data,
     places,
-    problems: [yaml, settled, absolute].flatMap((step) => step.problems),
+    problems: [
+      ...[yaml, settled, absolute].flatMap((step) => step.problems),
+      ...expanded.problemsIn(settled.data),
+    ],
   };
-}
-
-async function readSmallFile(file: string): Promise<string> {
-  const refuse = (message: string): InputError => new InputError([{ file, message }]);
-  const stream = createReadStream(file, { end: MAX_FILE_BYTES });
-  const text = await readText(stream).catch((error: NodeJS.ErrnoException) => {
-    throw refuse(error.code === 'ENOENT' ? 'no such file' : `cannot be read: ${messageOf(error)}`);
-  });
-  if (stream.bytesRead > MAX_FILE_BYTES)
-    throw refuse(`larger than ${MAX_FILE_BYTES / 1024} KiB, so it is not a spec`);
-  if (text.includes('\0')) throw refuse('not UTF-8 text; save it as UTF-8');
-  return text;
 }

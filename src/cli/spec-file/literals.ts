@@ -4,7 +4,7 @@ import { Literal } from './yaml.js';
 
 /** Keys that take only text, where `name: 2024` or a revision of digits is text too. */
 const TEXT_KEY =
-  /^(name|seed_from|model\.(id|config)|engine\.(revision|command\.\d+)|trace\.path|hardware\.gpu_kind)$/;
+  /^(name|seed_from|model\.(id|config)|engine\.(revision|((roles\.\w+\.)?command|docker_args)\.\d+)|trace\.path|hardware\.gpu_kind)$/;
 
 /** Keys that take no text, where a template's quotes around a number mean nothing. */
 const NUMBER_KEY = /^(slo\.|load\.|search\.(?!space\.)|hardware\.gpus$|trace\.(time|length)_scale)/;
@@ -31,7 +31,8 @@ export function settleLiterals(data: unknown): { data: unknown; problems: Proble
 }
 
 /** Whether the path leads into the value of a flag or of a variable. */
-export function sectionOf([top, map, name]: Path): 'args' | 'env' | undefined {
+export function sectionOf(path: Path): 'args' | 'env' | undefined {
+  const [top, map, name] = path[1] === 'roles' ? path.toSpliced(1, 2) : path;
   if (name === undefined) return undefined;
   if (top === 'engine' && (map === 'args' || map === 'env')) return map;
   if (top === 'search' && map === 'space') return /^(\w+\.)?env\./.test(name) ? 'env' : 'args';

@@ -1,6 +1,7 @@
 import { adapterNamedBy } from '../../spec/engine-rules.js';
 import { InputError } from '../../support/errors.js';
 import { isMap, valueAt } from '../../support/plain-data.js';
+import { sectionOf } from './literals.js';
 import { Literal, readYaml } from './yaml.js';
 
 /** Applies one `--set a.b=value` to the data. */
@@ -11,19 +12,25 @@ export function withOverride(data: unknown, assignment: string): { data: unknown
     throw new InputError([{ file: '--set', message: 'expected KEY=VALUE, such as trace.time_scale=10' }]);
   }
   const value = valueOf(text, `--set ${key}`);
-  const [top, map, flag] = path;
-  const isFlag = top === 'engine' && map === 'args' && flag !== undefined && path.length === 3;
-  return { data: withValue(isFlag ? withoutFlag(data, flag) : data, path, value), key: key.trim() };
+  const isFlag = /^engine\.(roles\.\w+\.)?args$/.test(path.slice(0, -1).join('.'));
+  // Over a deployment file a null has to stay, to remove the file's value too.
+  const keepsNull =
+    valueAt(data, 'engine.from') !== undefined && sectionOf(path) !== undefined && path[0] === 'engine';
+  const isRemoval = value instanceof Literal && value.value === null && !keepsNull;
+  return {
+    data: withValue(isFlag ? withoutFlag(data, path) : data, path, isRemoval ? undefined : value),
+    key: key.trim(),
+  };
 }
 
 /** The names of flags and knobs may hold dots. A dot leads into a flag's value only if that is a map already. */
 function pathOf(key: string, data: unknown): string[] {
-  const [, map, name = ''] = /^(engine\.args|search\.space)\.(.+)$/s.exec(key) ?? [];
-  const isInMap = map === 'engine.args' && isBranch(valueAt(data, `${map}.${name.split('.')[0]}`));
+  const [, map, name = ''] = /^(engine\.(?:roles\.\w+\.)?args|search\.space)\.(.+)$/s.exec(key) ?? [];
+  const isInMap = map !== 'search.space' && isBranch(valueAt(data, `${map}.${name.split('.')[0]}`));
   return map && !isInMap ? [...map.split('.'), name] : key.split('.');
 }
 
-function isBranch(value: unknown): value is Record<string, unknown> {
+export function isBranch(value: unknown): value is Record<string, unknown> {
   return isMap(value) && !(value instanceof Literal);
 }
 
@@ -36,15 +43,16 @@ function valueOf(text: string, place: string): unknown {
 }
 
 /** An override replaces the file's flag however the file spells it. */
-function withoutFlag(data: unknown, flag: string): unknown {
-  const [adapter, args] = [adapterNamedBy(data), valueAt(data, 'engine.args')];
+function withoutFlag(data: unknown, path: string[]): unknown {
+  const [map, flag] = [path.slice(0, -1), path.at(-1)!];
+  const [adapter, args] = [adapterNamedBy(data), valueAt(data, map.join('.'))];
   if (!adapter || !isBranch(args)) return data;
   const nameOf = (spelling: string): string => adapter.canonical(spelling, true)[0];
   const others = Object.entries(args).filter(([name]) => name === flag || nameOf(name) !== nameOf(flag));
-  return withValue(data, ['engine', 'args'], Object.fromEntries(others));
+  return withValue(data, map, Object.fromEntries(others));
 }
 
-/** Copies along the path, as YAML's aliases share their parts. `null` removes a key. */
+/** Copies along the path, as YAML's aliases share their parts. `undefined` removes a key. */
 function withValue(data: unknown, [name, ...rest]: string[], value: unknown): unknown {
   if (name === undefined) return value;
   if (Array.isArray(data) && /^\d+$/.test(name)) {
@@ -52,6 +60,6 @@ function withValue(data: unknown, [name, ...rest]: string[], value: unknown): un
   }
   const map = isBranch(data) ? data : {};
   const changed = { ...map, [name]: withValue(map[name], rest, value) };
-  if (rest.length === 0 && value instanceof Literal && value.value === null) delete changed[name];
+  if (rest.length === 0 && value === undefined) delete changed[name];
   return changed;
 }
