@@ -12,7 +12,7 @@ const MAX_MESSAGE_CHARACTERS = 300;
 /** This machine ran out of descriptors, ports or memory, which says nothing about the engine. */
 const OWN_FAULTS = ['EMFILE', 'ENFILE', 'EADDRNOTAVAIL', 'ENOBUFS', 'ENOMEM'];
 /** Linux has about 28,000 ports for the connections to one server. */
-const MAX_OPEN = 20_000;
+const MAX_OPEN = 16_000;
 const MAX_UNWRITTEN_BYTES = 512 * 2 ** 20;
 
 /** Streams completions from one endpoint into their records. It never queues: each request has a socket at once. */

@@ -65,7 +65,7 @@ export function* loadProblems(input: unknown): Iterable<Problem> {
   if (valueAt(input, 'load') === undefined) return;
   // A parsed spec holds the search's defaults, so they are no conflict; nor is a count of one.
   const defaults = specSchema.shape.search.parse(undefined);
-  for (const name of ['space', 'sampling_u', 'max_probes', 'max_trials'] as const) {
+  for (const name of ['space', 'sampling_u', 'concurrency', 'max_probes', 'max_trials'] as const) {
     const value = valueAt(input, `search.${name}`);
     if (value !== undefined && value !== defaults[name] && value !== 1) {
       yield {

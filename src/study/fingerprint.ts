@@ -100,8 +100,8 @@ function traceFields({ spec, trace }: Study): Fields {
 }
 
 function loadFields({ load, search }: Spec): Fields {
-  const { seed, sampling_u, max_probes } = search;
+  const { seed, sampling_u, concurrency, max_probes } = search;
   return load
     ? { 'search.seed': seed, ...under('load', load) }
-    : under('search', { seed, sampling_u, max_probes });
+    : under('search', { seed, sampling_u, concurrency, max_probes });
 }

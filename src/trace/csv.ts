@@ -51,8 +51,9 @@ function togglesQuote(text: string): boolean {
 function rowReader(header: string[], delimiter: string): Layout['fields'] {
   const columns = new Map<string, number>();
   const columnOf = (name: string): number => {
-    if (!columns.has(name)) columns.set(name, columnIn(header, name));
-    return columns.get(name)!;
+    let column = columns.get(name);
+    if (column === undefined) columns.set(name, (column = columnIn(header, name)));
+    return column;
   };
   return (text, report) => {
     const cells = cellsOf(text, delimiter);
@@ -71,12 +72,21 @@ function rowReader(header: string[], delimiter: string): Layout['fields'] {
 
 function cellsOf(text: string, delimiter: string): string[] | null {
   // Published traces have no quotes, and a split is many times as fast as the parser.
-  if (!text.includes('"')) return text.split(delimiter);
+  if (!text.includes('"')) return split(text, delimiter);
   try {
     return parse(text, { delimiter, trim: true })[0] ?? [];
   } catch {
     return null;
   }
+}
+
+/** `String.split` leaves compiled code on every call, which costs more than a short line does. */
+function split(text: string, delimiter: string): string[] {
+  const cells: string[] = [];
+  let from = 0;
+  for (let to; (to = text.indexOf(delimiter, from)) >= 0; from = to + 1) cells.push(text.slice(from, to));
+  cells.push(text.slice(from));
+  return cells;
 }
 
 function isBlank(cell: string): boolean {

@@ -1,28 +1,37 @@
 const MAX_LENGTH = 64;
 const DATE_TIME =
-  /^(.+?)[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)? ?(?:Z|UTC|GMT)?(?:([+-])(\d\d):?(\d\d)?)?$/i;
+  /^(.+?)[T ,]+(\d{1,2}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([AP]M)? ?(?:Z|UTC|GMT)?(?:([+-])(\d\d):?(\d\d)?)?$/di;
+const SECONDS = /^[0-5]\d(\.\d{1,9})?$/;
 const WEEKDAY = /^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? /;
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
 
 /** Seconds since 1970, or why the text is no time. */
 export type ParsedTime = number | 'ambiguous' | 'invalid';
 
-let lastDay: { text: string; start: ParsedTime } = { text: '', start: 'invalid' };
+/** Thousands of rows in a row differ only in their seconds: what stands around those, and that minute's start. */
+let lastMinute = { before: '\0', after: '', startS: NaN };
 
 /** Reads a date and time, as UTC unless it names an offset. `Date.parse` would guess, and take local time. */
 export function parseDateTime(text: string): ParsedTime {
+  const { before, after, startS } = lastMinute;
+  if (text.slice(0, before.length) === before && text.endsWith(after)) {
+    const seconds = text.slice(before.length, text.length - after.length);
+    if (SECONDS.test(seconds)) return startS + Number(seconds);
+  }
   const match = text.length <= MAX_LENGTH ? DATE_TIME.exec(text) : null;
   if (!match) return 'invalid';
   const [, day = '', hour, minute, second = '0', half, sign, zoneHours = 0, zoneMinutes = 0] = match;
-  // Millions of rows in a row share one day.
-  if (day !== lastDay.text) lastDay = { text: day, start: parseDay(day) };
-  if (typeof lastDay.start !== 'number') return lastDay.start;
+  const dayS = parseDay(day);
+  if (typeof dayS !== 'number') return dayS;
 
   const [hours, minutes, seconds] = [Number(hour), Number(minute), Number(second.replace(',', '.'))];
   if (hours > (half ? 12 : 23) || minutes > 59 || seconds >= 61) return 'invalid';
   const hourOfDay = half ? (hours % 12) + (half.toUpperCase() === 'PM' ? 12 : 0) : hours;
   const offsetMinutes = (sign === '-' ? -1 : 1) * (Number(zoneHours) * 60 + Number(zoneMinutes));
-  return lastDay.start + (hourOfDay * 60 + minutes - offsetMinutes) * 60 + seconds;
+  const minuteS = dayS + (hourOfDay * 60 + minutes - offsetMinutes) * 60;
+  const place = match.indices![4];
+  if (place) lastMinute = { before: text.slice(0, place[0]), after: text.slice(place[1]), startS: minuteS };
+  return minuteS + seconds;
 }
 
 function parseDay(text: string): ParsedTime {

@@ -27,7 +27,7 @@ export async function detectLayout(path: string, columns: TraceSpec['columns']):
   const isDocument = /^\s*(\[\s*\{|\{\s*[\r\n])/.test(opening);
   const head = isDocument
     ? await headOf(objectBatches(path), (batch) => batch.map(({ text }) => text))
-    : await headOf(lineBatches(path), (batch) => batch);
+    : await headOf(lineBatches(path), (batch) => batch.lines);
   const formats = columns ? [mappedFormat('mapped', columns, Object.values(columns))] : FORMATS;
   for (const find of isDocument ? [findJsonLayout] : [findJsonlLayout, findCsvLayout]) {
     for (const format of formats) {

@@ -5,6 +5,8 @@ import { jsonValue, namesOf } from './names.js';
 import { quoted } from './problems.js';
 
 const MAX_TOKENS = 10_000_000;
+/** Nearly every count is written so, and needs none of the checks below. */
+const PLAIN_COUNT = /^\d{1,7}$/;
 const DECIMAL = /^[+-]?\d+([.,]\d+)?(e[+-]?\d+)?$/i;
 const GROUPED = /^[1-9]\d{0,2}([,. '’\u00a0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?$/;
 /** One thousand, or one? */
@@ -24,6 +26,7 @@ export class Fields {
 
   tokens(name: string): number {
     const value = this.value(name);
+    if (typeof value === 'string' && PLAIN_COUNT.test(value)) return Number(value);
     if (this.isAmbiguous(value, '.')) return this.bad(name, value, UNGROUPED);
     const count = toNumber(value, this.decimalComma);
     if (Number.isInteger(count) && count >= 0 && count <= MAX_TOKENS) return count;

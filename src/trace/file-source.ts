@@ -1,7 +1,7 @@
 import { InputError } from '../support/errors.js';
 import { detectLayout } from './detect.js';
 import type { Layout } from './layout.js';
-import { filesOf, lineBatches } from './lines.js';
+import { filesOf, lineBatches, type Place } from './lines.js';
 import { objectBatches } from './objects.js';
 import { fileError, Problems } from './problems.js';
 import { DEFAULT_BLOCK_TOKENS, type RowVisitor, type Source, type SourceSpec } from './source.js';
@@ -48,7 +48,7 @@ async function visitRows(
   const { format } = layout;
   const timeline = new Timeline(spec, layout.timed, format.delays ?? false);
   const problems = new Problems();
-  const at = { path: '', line: 0, record: 0, sound: true };
+  const at = { path: '', line: 0, record: visitor.from?.record ?? 0, sound: true };
   const report = (message: string): void => {
     at.sound = false;
     problems.add({ file: at.path, line: at.line, message });
@@ -71,9 +71,12 @@ async function visitRows(
     if (visitor.wants?.(at.record) !== false) read(text);
     return at.record < lastRecord;
   };
+  const pass = ({ byte, line }: Place) => visitor.bookmark?.({ byte, line, record: at.record });
   for (at.path of paths) {
     if (at.record >= lastRecord) break;
-    await (layout.lines ? visitLines(at.path, layout.lines, visit) : visitObjects(at.path, visit));
+    await (layout.lines
+      ? visitLines(at.path, layout.lines, visitor.from, visit, pass)
+      : visitObjects(at.path, visit));
   }
   problems.throwIfAny();
   return { sequential: timeline.sequential };
@@ -85,16 +88,19 @@ async function visitObjects(path: string, visit: RecordVisitor): Promise<void> {
   }
 }
 
-/** A record is a line, or several where a quoted value holds line breaks. */
+/** A record is a line, or several where a quoted value holds line breaks. `pass` gets places between records. */
 async function visitLines(
   path: string,
   lines: NonNullable<Layout['lines']>,
+  from: Place | undefined,
   visit: RecordVisitor,
+  pass: (place: Place) => void,
 ): Promise<void> {
-  let line = 0;
   let open: { text: string; line: number } | undefined;
-  for await (const batch of lineBatches(path)) {
-    for (const text of batch) {
+  for await (const batch of lineBatches(path, from)) {
+    let { line } = batch;
+    if (!open) pass(batch);
+    for (const text of batch.lines) {
       if (++line <= lines.beforeRows) continue;
       if (open) {
         open.text += `\n${text}`;

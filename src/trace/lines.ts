@@ -13,6 +13,12 @@ const TOO_LARGE = `holds more than ${MAX_GIB} GiB; cut it to the stretch that yo
 const MAX_LINE_MIB = 8;
 const GZIP_MAGIC = 0x1f8b;
 
+/** The start of a line, by the bytes and the lines before it. */
+export interface Place {
+  byte: number;
+  line: number;
+}
+
 export interface TraceFile {
   path: string;
   stats: Stats;
@@ -42,43 +48,70 @@ function statOf(path: string): Promise<Stats> {
 }
 
 /** The lines of a plain or gzipped UTF-8 file, in batches, as one `await` a line would be the main cost. */
-export async function* lineBatches(path: string): AsyncGenerator<string[]> {
-  let rest = '';
-  let lines = 0;
-  for await (const text of textOf(path)) {
+export async function* lineBatches(
+  path: string,
+  from: Place = { byte: 0, line: 0 },
+): AsyncGenerator<Place & { lines: string[] }> {
+  let { byte, line } = from;
+  let rest: Buffer[] = [];
+  for await (const chunk of chunksOf(path, byte)) {
     // A final \r waits for the next piece, which may begin with its \n.
-    const batch = (rest + text).split(/\r\n|\n|\r(?!$)/);
-    rest = batch.pop()!;
-    lines += batch.length;
-    if (rest.length > MAX_LINE_MIB * 2 ** 20) {
-      const message = `line is longer than ${MAX_LINE_MIB} MiB; a trace has one request a line`;
-      throw new InputError([{ file: path, line: lines + 1, message }]);
+    const end = chunk.lastIndexOf('\n') + 1 || chunk.subarray(0, -1).lastIndexOf('\r') + 1;
+    if (end > 0) {
+      const bytes = Buffer.concat([...rest, chunk.subarray(0, end)]);
+      const lines = linesIn(bytes).slice(0, -1);
+      yield { byte, line, lines };
+      byte += bytes.length;
+      line += lines.length;
+      rest = [];
     }
-    yield batch;
+    rest.push(chunk.subarray(end));
+    if (sum(rest.map((piece) => piece.length)) > MAX_LINE_MIB * 2 ** 20) {
+      const message = `line is longer than ${MAX_LINE_MIB} MiB; a trace has one request a line`;
+      throw new InputError([{ file: path, line: line + 1, message }]);
+    }
   }
-  yield [rest.trimEnd()];
+  yield { byte, line, lines: linesIn(Buffer.concat(rest)) };
+}
+
+function linesIn(bytes: Buffer): string[] {
+  const text = bytes.toString().replace(/^\ufeff/, '');
+  return text.split(text.includes('\r') ? /\r\n?|\n/ : '\n');
 }
 
 export async function* textOf(path: string): AsyncGenerator<string> {
   const decoder = new TextDecoder();
-  let bytes = 0;
+  for await (const chunk of chunksOf(path, 0)) yield decoder.decode(chunk, { stream: true });
+}
+
+/** `from` counts unzipped bytes. */
+async function* chunksOf(path: string, from: number): AsyncGenerator<Buffer> {
   try {
-    for await (const chunk of (await bytesOf(path)) as AsyncIterable<Buffer>) {
+    const { stream, start } = await bytesOf(path, from);
+    let bytes = start;
+    for await (const chunk of stream as AsyncIterable<Buffer>) {
+      if (bytes + chunk.length > from) yield chunk.subarray(Math.max(0, from - bytes));
       bytes += chunk.length;
       if (bytes > MAX_BYTES) throw fileError(path, TOO_LARGE);
-      yield decoder.decode(chunk, { stream: true });
     }
   } catch (error) {
     throw error instanceof RedlineError ? error : unreadable(path, error);
   }
 }
 
-async function bytesOf(path: string): Promise<Readable> {
+/** A zipped file can only be read from its start. */
+async function bytesOf(path: string, from: number): Promise<{ stream: Readable; start: number }> {
   const file = await open(path);
   const { buffer } = await file.read(Buffer.alloc(2), 0, 2, 0);
-  const raw = file.createReadStream({ start: 0 });
+  if (buffer.readUInt16BE() !== GZIP_MAGIC)
+    return { stream: file.createReadStream({ start: from }), start: from };
   // An error on either stream reaches whoever iterates the last.
-  return buffer.readUInt16BE() === GZIP_MAGIC ? pipeline(raw, createGunzip(), () => {}) : raw;
+  const stream = pipeline(
+    file.createReadStream({ start: 0 }),
+    createGunzip({ chunkSize: 2 ** 16 }),
+    () => {},
+  );
+  return { stream, start: 0 };
 }
 
 function unreadable(path: string, error: unknown): InputError {

@@ -13,7 +13,7 @@ import { syntheticSource } from './synthetic.js';
 /** Smaller files are surveyed again in a moment. */
 const REMEMBER_FROM_BYTES = 4 * 2 ** 20;
 /** Raise it when a survey's fields, or the way that any row is read, change. */
-const SURVEY_VERSION = 2;
+const SURVEY_VERSION = 3;
 
 /** A trace whose every row has been checked. */
 export interface Trace {

@@ -1,6 +1,6 @@
 import type { TraceSpec } from '../spec/schema.js';
 import type { TraceRow } from './formats/format.js';
-import type { TraceFile } from './lines.js';
+import type { Place, TraceFile } from './lines.js';
 
 /** The keys of a spec that decide which rows a trace has. */
 export type SourceSpec = Pick<
@@ -8,12 +8,19 @@ export type SourceSpec = Pick<
   'path' | 'synthetic' | 'columns' | 'time_unit' | 'arrival_rate' | 'think_time'
 >;
 
+/** A place from which reading can resume, and the number of records before it. */
+export interface Bookmark extends Place {
+  record: number;
+}
+
 /** Records are numbered from 1 as they are read. Each holds one row, or one conversation's. */
 export interface RowVisitor {
   row(row: TraceRow, record: number): void;
   /** Other records are passed over unparsed. */
   wants?(record: number): boolean;
+  from?: Bookmark;
   lastRecord?: number;
+  bookmark?(bookmark: Bookmark): void;
 }
 
 /** Where a trace's rows come from. */

@@ -3,10 +3,11 @@ import { createReadStream } from 'node:fs';
 import { canonicalJson } from '../support/plain-data.js';
 import { ArrivalCounter } from './arrivals.js';
 import { fileError } from './problems.js';
-import { isReplayable, type Source, type SourceSpec } from './source.js';
+import { type Bookmark, isReplayable, type Source, type SourceSpec } from './source.js';
 import { TickFinder } from './tick.js';
 
 export const SEGMENT_RECORDS = 2048;
+const BOOKMARK_BYTES = 2 ** 20;
 
 /** What one pass over a whole trace learns. Times are on the file's own clock. */
 export interface Survey {
@@ -26,6 +27,7 @@ export interface Survey {
   arrivals: [time_s: number, requests: number][];
   /** The times within each run of SEGMENT_RECORDS records, so that a window parses only the runs that it needs. */
   segments: { index: number; first_s: number; last_s: number }[];
+  bookmarks: Bookmark[];
 }
 
 interface TokenCounts {
@@ -43,9 +45,13 @@ export async function surveyTrace(source: Source, spec: SourceSpec): Promise<Sur
     output_tokens: { total: 0, max: 0 },
   };
   const segments: Survey['segments'] = [];
+  const bookmarks: Bookmark[] = [];
   const ticks = new TickFinder();
   const arrivals = new ArrivalCounter();
   const { sequential } = await source.visit({
+    bookmark(bookmark) {
+      if (bookmark.byte >= (bookmarks.at(-1)?.byte ?? 0) + BOOKMARK_BYTES) bookmarks.push(bookmark);
+    },
     row(row, record) {
       if (!isReplayable(row)) return void totals.skipped++;
       totals.requests++;
@@ -72,6 +78,7 @@ export async function surveyTrace(source: Source, spec: SourceSpec): Promise<Sur
     tick_s: sequential ? 0 : ticks.tickS(),
     arrivals: arrivals.buckets(),
     segments,
+    bookmarks,
   };
 }
 

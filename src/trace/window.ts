@@ -40,6 +40,9 @@ async function rowsNear({ source, survey }: Trace, bounds: WindowBounds): Promis
   let [blocks, textTokens] = [0, 0];
   await source.visit({
     wants: (record) => survey.sequential || wanted.has(segmentOf(record)),
+    from: survey.sequential
+      ? undefined
+      : survey.bookmarks.findLast(({ record }) => segmentOf(record) < segments[0]!),
     lastRecord: ((segments.at(-1) ?? 0) + 1) * SEGMENT_RECORDS,
     row(row) {
       if (!isReplayable(row) || !touches(row.timeS, row.timeS)) return;

@@ -49,6 +49,7 @@ test.each([
   [['trace.columns'], trace({ columns: { input_tokens: 'a', output_tokens: 'b' } }), {}],
   [['trace.conversation_id'], trace({ conversation_id: { field: 'user' } }), {}],
   [['load.concurrency', 'load.sampling_u', 'search.max_probes'], { load: { concurrency: 8 } }, {}],
+  [['search.concurrency'], { search: { concurrency: [1, 8] } }, {}],
   [['search.seed'], { search: { seed: 1 } }, {}],
   [['search.sampling_u'], { search: { sampling_u: [0, 1] } }, {}],
   [['search.max_probes'], { search: { max_probes: 3 } }, {}],

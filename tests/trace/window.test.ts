@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import { readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
@@ -118,5 +119,14 @@ test('a large file is surveyed once, and again when it changes', async () => {
   } finally {
     if (before === undefined) delete process.env.XDG_CACHE_HOME;
     else process.env.XDG_CACHE_HOME = before;
+  }
+});
+
+test('a window deep in a large file is read from a bookmark, plain or gzipped', async () => {
+  const rows = range(9000).map((i) => `${i},${i + 1},5,"é${i % 3 ? '' : '\r\n'}${'語'.repeat(100)}"`);
+  const table = `\ufeffTimestamp,Request tokens,Response tokens,Note\r\n${rows.join('\r\n')}`;
+  for (const content of [table, gzipSync(table)]) {
+    const { requests } = await load(content, { start: 8190, duration: 5 });
+    expect(requests.map((request) => request.inputTokens)).toEqual([8191, 8192, 8193, 8194, 8195]);
   }
 });

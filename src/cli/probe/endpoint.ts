@@ -75,11 +75,7 @@ export async function probeEndpoint(
     const probe = await runProbe(
       spec,
       target,
-      {
-        ...plan,
-        pace: plan.pace ?? idlePace,
-        ...(goal.kind === 'fixed' && { concurrency: goal.concurrency }),
-      },
+      { ...plan, pace: plan.pace ?? idlePace },
       probes.length + 1,
       signal,
     );
