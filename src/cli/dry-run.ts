@@ -6,8 +6,10 @@ import { ofPart, type Part } from '../matrix/matrix.js';
 import type { Resolved } from '../matrix/plan.js';
 import { type MatrixPreview, previewMatrix } from '../matrix/preview.js';
 import type { Row } from '../matrix/state.js';
+import { renderPreview } from '../report/matrix-preview.js';
 import { ofKind, Store } from '../store/store.js';
 import { InputError } from '../support/errors.js';
+import { EXIT, printResult } from './command.js';
 import type { MatrixFile } from './matrix-file.js';
 import { workerOptions } from './options.js';
 import type { MatrixCommandOptions } from './run-matrix.js';
@@ -28,6 +30,11 @@ export async function dryRun(
   } catch (error) {
     throw error instanceof InputError ? new InputError(locate(error.problems), error.hint) : error;
   }
+}
+
+export function printPreview(preview: MatrixPreview, options: MatrixCommandOptions): void {
+  printResult(options, preview, () => renderPreview(preview));
+  if (preview.rows.some(({ illegal }) => illegal.length > 0)) process.exitCode = EXIT.no;
 }
 
 /** Only a host can tell the engine's build, so the last run's is assumed, on its kind of GPU. */

@@ -1,16 +1,17 @@
-import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import type { Matrix, MatrixKind } from '../matrix/matrix.js';
 import { parseMatrix } from '../matrix/parse.js';
-import { sizeProblem } from '../spec/size.js';
+import { MAX_SPEC_CHARACTERS, sizeProblem } from '../spec/size.js';
 import { InputError, type Problem } from '../support/errors.js';
-import { isMap, type Path } from '../support/plain-data.js';
+import { type Path } from '../support/plain-data.js';
 
+import { readSmallFile } from '../system/small-file.js';
+import { withBaselineFiles } from './matrix-file/baselines.js';
 import { settleLiterals } from './spec-file/literals.js';
-import { withOverride } from './spec-file/overrides.js';
+import { isBranch, withOverride } from './spec-file/overrides.js';
 import { absolutePaths } from './spec-file/paths.js';
 import { Places } from './spec-file/places.js';
-import { Literal, readYaml } from './spec-file/yaml.js';
+import { readYaml } from './spec-file/yaml.js';
 
 export interface MatrixFile {
   /** What the workflow is given: the file's data, with absolute paths. */
@@ -27,7 +28,7 @@ const READ_AS: [RegExp, string][] = [
   [/^(candidates\.\d+\.best_of|against)$/, 'seed_from'],
   [/^(trace\.windows\.\d+\.name|matrix\.select\.\d+)$/, 'name'],
   [/^(trace\.windows\.\d+\.path|matrix\.recipes\.\d+)$/, 'trace.path'],
-  [/^matrix\.(zip|product)$/, 'search.space'],
+  [/^matrix\.(zip|product|edit)$/, 'search.space'],
   [/^(candidates|matrix\.variants)\.\d+$/, ''],
 ];
 
@@ -38,7 +39,8 @@ export interface MatrixData {
 
 /** Reads a comparison's or a sweep's spec. Throws an InputError with the problems and their places. */
 export async function readMatrixData(path: string, overrides: string[] = []): Promise<MatrixData> {
-  const yaml = readYaml(await readFile(path, 'utf8'), path);
+  const text = await readSmallFile(path, 2 * MAX_SPEC_CHARACTERS, 'spec');
+  const yaml = readYaml(text.replace(/^\ufeff/, ''), path);
   const places = new Places(path, yaml.lines);
   let { data } = yaml;
   for (const assignment of overrides) {
@@ -46,12 +48,17 @@ export async function readMatrixData(path: string, overrides: string[] = []): Pr
     data = changed.data;
     places.overridden(changed.key);
   }
-  const problems = [...yaml.problems, sizeProblem(data) ?? []].flat();
-  const folder = dirname(resolve(path));
+  const refusal = (problems: Problem[]): InputError => new InputError(places.locate(problems));
+  const tooBig = sizeProblem(data);
+  if (tooBig) throw refusal([tooBig]);
+
+  const [folder, problems] = [dirname(resolve(path)), yaml.problems];
+  const baselines = await withBaselineFiles(data, folder, problems);
   // A path typed in a shell may also start from the current folder.
-  if (problems.length === 0)
-    data = settle(data, [], '', (key) => (places.overrideOf(key) ? [folder, '.'] : [folder]), problems);
-  if (problems.length > 0) throw new InputError(places.locate(problems));
+  const folders: Folders = (key) => (places.overrideOf(key) ? [folder, '.'] : [folder]);
+  data = settle(baselines.data, [], '', folders, problems);
+  problems.push(...baselines.problemsIn(data));
+  if (problems.length > 0) throw refusal(problems);
   return { data, locate: (found) => places.locate(found) };
 }
 
@@ -71,7 +78,7 @@ function settle(value: unknown, place: Path, asKey: string, folders: Folders, pr
     const [, readAs] = READ_AS.find(([pattern]) => pattern.test(path.join('.'))) ?? [];
     if (path !== place && readAs !== undefined) return settle(part, path, readAs, folders, problems);
     if (Array.isArray(part)) return part.map((item, at) => within(item, [...path, String(at)]));
-    if (!isMap(part) || part instanceof Literal) return part;
+    if (!isBranch(part)) return part;
     return Object.fromEntries(
       Object.entries(part).map(([name, child]) => [name, within(child, [...path, name])]),
     );

@@ -14,6 +14,7 @@ import {
 } from '../matrix/input.js';
 import type { Matrix, Part } from '../matrix/matrix.js';
 import { parseSpec } from '../spec/parse.js';
+import type { RoleName } from '../study/config.js';
 import type { StudyResult } from '../study/result.js';
 import { InputError, type Problem } from '../support/errors.js';
 
@@ -91,7 +92,14 @@ export function withWinner(part: Part, source: StudyResult): Part {
     throw new InputError([{ key: part.keys.best_of, message: `${source.name} has no winner` }]);
   const { model, engine } = source.study.spec;
   const { args, env } = source.best.config;
-  return { ...part, spec: parseSpec({ ...part.spec, model, engine: { ...engine, args, env } }) };
+  // A role keeps its program, and takes the winner's values.
+  const roles = Object.fromEntries(
+    Object.entries(source.best.config.roles).map(([name, role]) => [
+      name,
+      { ...engine.roles?.[name as RoleName], ...role },
+    ]),
+  );
+  return { ...part, spec: parseSpec({ ...part.spec, model, engine: { ...engine, args, env, roles } }) };
 }
 
 function defaultName({ path, start }: z.output<typeof window>): string {

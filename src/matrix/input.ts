@@ -59,24 +59,36 @@ export function withVariant(base: Fields, { model, engine, hardware }: Omit<Vari
   return {
     ...base,
     model: isOtherModel ? model : over(base.model, model),
-    engine: isOtherEngine ? engine : processOver(base.engine, engine, flagName),
+    engine: isOtherEngine ? engine : engineOver(base.engine, engine, flagName),
     hardware: over(base.hardware, hardware),
   };
 }
 
-/** The engine's section, or a role's. */
-function processOver(base: unknown, own: unknown, flagName: (spelling: string) => string): unknown {
+/** What a variant gives all roles also replaces what the base gave one of them, which would otherwise hide it. */
+function engineOver(base: unknown, own: unknown, flagName: (spelling: string) => string): unknown {
   if (!isMap(base) || !isMap(own)) return own ?? base;
-  const roles = childrenOf(own.roles).map(([name, role]) => [
-    name,
-    role && processOver(valueAt(base.roles, name), role, flagName),
-  ]);
-  return over(base, {
-    ...own,
-    args: over(base.args, own.args, flagName),
-    env: over(base.env, own.env),
-    roles: over(base.roles, isMap(own.roles) ? Object.fromEntries(roles) : own.roles),
+  const processOver = (below: Fields, above: Fields): Fields => ({
+    ...(over(below, above) as Fields),
+    args: over(below.args, above.args, flagName),
+    env: over(below.env, above.env),
   });
+  const removal = (values: unknown): Fields =>
+    Object.fromEntries(childrenOf(values).map(([name]) => [name, null]));
+  const roles = Object.keys({ ...(base.roles as Fields), ...(own.roles as Fields) }).map((name) => {
+    const [below, above = {}] = [valueAt(base.roles, name), valueAt(own.roles, name)];
+    if (!isMap(below) || !isMap(above)) return [name, above];
+    const yielded = processOver(below, {
+      args: name === 'router' ? {} : removal(own.args),
+      env: removal(own.env),
+    });
+    const role = processOver(yielded, above);
+    // A role's null takes a shared flag away from it, so it has to stay.
+    return [name, isMap(above.args) ? { ...role, args: { ...(role.args as Fields), ...above.args } } : role];
+  });
+  return {
+    ...processOver(base, own),
+    ...(roles.length > 0 && { roles: Object.fromEntries(roles) as Fields }),
+  };
 }
 
 /** `null` removes a key. What is no map is left for the study's schema to refuse. */

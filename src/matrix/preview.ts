@@ -12,6 +12,8 @@ export interface RowPreview {
   /** The columns that a run would measure, and those that an earlier one has. */
   to_measure: string[];
   reused: string[];
+  /** What the matrix's edit does to it. */
+  edits: string[];
   /** From the last run under this name. */
   changes: string[];
   /** Why it cannot start. */
@@ -40,6 +42,7 @@ export function previewMatrix(matrix: Matrix, parts: Resolved[], runs: MatrixSta
       command,
       to_measure: columns(false),
       reused: columns(true),
+      edits: [],
       changes: changes.find(({ row }) => row === name)?.lines ?? [],
       illegal: illegalReasons(engine.kind, config, parts.find(({ row }) => row === name)!.study),
     };

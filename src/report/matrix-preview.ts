@@ -16,7 +16,16 @@ export function renderPreview({ kind, name, rows, replay_gpu_seconds, notes }: M
   return renderSections(lead, [...rows.map(rowSection), { title: 'Notes', lines: notes }]);
 }
 
-function rowSection({ name, gpus, command, to_measure, reused, changes, illegal }: RowPreview): Section {
+function rowSection({
+  name,
+  gpus,
+  command,
+  to_measure,
+  reused,
+  edits,
+  changes,
+  illegal,
+}: RowPreview): Section {
   const labelled = (label: string, lines: string[]): string[] =>
     lines.filter(Boolean).map((line) => `${label.padEnd(14)}${line}`);
   return {
@@ -25,6 +34,7 @@ function rowSection({ name, gpus, command, to_measure, reused, changes, illegal 
       ...labelled('launch', command.split('\n')),
       ...labelled('measure', [to_measure.join(', ')]),
       ...labelled('reuse', [reused.join(', ')]),
+      ...labelled('edit', edits),
       ...labelled('changed', changes),
       ...labelled('cannot start', illegal),
     ],

@@ -1,10 +1,11 @@
+import { canonicalKnobs } from '../engines/config.js';
 import { type Variant, variantPlaces } from '../matrix/input.js';
 import type { Part } from '../matrix/matrix.js';
 import { knobName, valueText } from '../report/trial-text.js';
 import { closestWord } from '../spec/keys.js';
-import type { FlagValue } from '../spec/schema.js';
-import { isKnob, parseKnob } from '../study/config.js';
+import type { EngineKind, FlagValue } from '../spec/schema.js';
 import { InputError } from '../support/errors.js';
+import { knobLayer, specKey } from './knobs.js';
 import type { SweepInput } from './spec.js';
 
 /** Checked before anything is multiplied out. `select` may then choose among this many. */
@@ -16,6 +17,8 @@ type Axes = NonNullable<SweepInput['matrix']>;
 export interface Recipe {
   /** Its exact key, such as `small/max-num-seqs=64`. */
   name: string;
+  /** The key of its variant, which selects all of that variant's recipes. */
+  variant: string | undefined;
   /** Where the input names it. */
   key: string;
   /** What it lays over the shared sections, in order. */
@@ -32,7 +35,7 @@ interface Choice {
 }
 
 /** Every variant, at every position of the zipped lists, with every combination of the product's. */
-export function expand({ variants, zip, product }: Axes): Recipe[] {
+export function expand({ variants, zip, product }: Axes, kind: EngineKind | undefined): Recipe[] {
   const axes = [
     zipped(zip ?? {}),
     ...Object.entries(product ?? {}).map(([knob, values]) => productAxis(knob, values)),
@@ -42,9 +45,10 @@ export function expand({ variants, zip, product }: Axes): Recipe[] {
     const message = `multiplies out to ${count} recipes, and ${MAX_COMBINATIONS} is the most`;
     throw new InputError([{ key: 'matrix', message }]);
   }
-  const twice = Object.keys(zip ?? {}).find((knob) => Object.hasOwn(product ?? {}, knob));
-  if (twice)
-    throw new InputError([{ key: `matrix.product.${twice}`, message: 'is under matrix.zip too; keep one' }]);
+  refuseDoubles(
+    axes.flatMap(([first = []]) => first),
+    kind,
+  );
 
   const combinations = axes.reduce((all, axis) =>
     all.flatMap((one) => axis.map((more) => [...one, ...more])),
@@ -60,14 +64,26 @@ export function expand({ variants, zip, product }: Axes): Recipe[] {
 export function selected(recipes: Recipe[], keys: Axes['select']): Recipe[] {
   if (!keys) return recipes;
   const names = recipes.map(({ name }) => name);
-  const unknown = keys.filter((key) => !names.includes(key));
-  if (unknown.length === 0) return recipes.filter(({ name }) => keys.includes(name));
+  const hasKey = ({ name, variant }: Recipe, key: string): boolean => key === name || key === variant;
+  const unknown = keys.filter((key) => !recipes.some((recipe) => hasKey(recipe, key)));
+  if (unknown.length === 0) return recipes.filter((recipe) => keys.some((key) => hasKey(recipe, key)));
   throw new InputError(
     unknown.map((key) => ({
       key: 'matrix.select',
       message: `no recipe has the key "${key}"; one is "${closestWord(key, names) ?? names[0]}"`,
     })),
   );
+}
+
+/** The later of two would win, and a recipe would not be what its key says. */
+function refuseDoubles(choices: Choice[], kind: EngineKind | undefined): void {
+  const meaning = ({ knob, value }: Choice): string | undefined =>
+    kind ? Object.keys(canonicalKnobs(kind, { [knob]: value }))[0] : specKey(knob);
+  for (const choice of choices) {
+    const first = choices.find((other) => meaning(other) === meaning(choice));
+    if (first !== choice)
+      throw new InputError([{ key: choice.key, message: `sets the same as ${first?.key}; keep one` }]);
+  }
 }
 
 function zipped(lists: NonNullable<Axes['zip']>): Choice[][] {
@@ -103,25 +119,13 @@ function recipeOf(
   const settings = choices.map(({ knob, value }) => `${knobName(knob)}=${valueText(value)}`).join(',');
   return {
     name: [variant?.name, settings].filter(Boolean).join('/') || 'base',
+    variant: variant?.name,
     key,
     layers: [variant ?? {}, ...choices.map(({ knob, value }) => knobLayer(knob, value))],
     keys: {
       ...(variant && variantPlaces(variant, key)),
-      ...Object.fromEntries(
-        choices.map((choice) => [['engine', ...pathOf(choice.knob)].join('.'), choice.key]),
-      ),
+      ...Object.fromEntries(choices.map((choice) => [specKey(choice.knob), choice.key])),
     },
     loads: variant?.loads,
   };
-}
-
-/** A knob's value as a spec would write it. */
-function knobLayer(knob: string, value: FlagValue): Omit<Variant, 'name'> {
-  const engine = pathOf(knob).reduceRight<unknown>((inner, name) => ({ [name]: inner }), value);
-  return { engine: engine as Variant['engine'] };
-}
-
-function pathOf(knob: string): string[] {
-  const { role, section, name } = parseKnob(isKnob(knob) ? knob : `args.${knob}`);
-  return [...(role ? ['roles', role] : []), section, ...(name ? [name] : [])];
 }

@@ -11,12 +11,14 @@ import {
   withVariant,
 } from '../matrix/input.js';
 import type { Column, Matrix } from '../matrix/matrix.js';
+import { adapterNamedBy } from '../spec/engine-rules.js';
 import { studyName } from '../spec/schema.js';
 import { count, positive } from '../spec/sections/numbers.js';
 import { InputError, type Problem } from '../support/errors.js';
 import { sum } from '../support/numbers.js';
 import { valueAt } from '../support/plain-data.js';
 import { expand, type Recipe, selected } from './expand.js';
+import { edited, knobPlaces, reaches } from './knobs.js';
 
 /** A sweep's result travels in one Temporal payload. */
 const MAX_RECIPES = 128;
@@ -40,6 +42,10 @@ const schema = keyed({
       .nullish(),
     zip: lists,
     product: lists,
+    edit: z.record(z.string().min(1), z.json()).nullish(),
+    recipes: z
+      .never('only `redline sweep` reads recipe files; its --emit writes them out as variants')
+      .optional(),
     select: z.array(z.string()).min(1).nullish(),
   }).nullish(),
   loads: loads.nullish(),
@@ -54,11 +60,12 @@ const schema = keyed({
 });
 
 export type SweepInput = z.output<typeof schema>;
+export type Edit = NonNullable<SweepInput['matrix']>['edit'];
 
 /** A row for each recipe of the matrix, and a column for each load. */
 export function parseSweep(input: unknown): Matrix {
   const { matrix, loads: sharedLoads, seed, alone, against, ...shared } = parseOuter(schema, input);
-  const all = expand(matrix ?? {});
+  const all = expand(matrix ?? {}, (adapterNamedBy(shared) ?? adapterNamedBy(matrix?.variants?.[0]))?.kind);
   const recipes = selected(all, matrix?.select);
   const columnsOf = (recipe: Recipe): Column[] => loadColumns(recipe.loads ?? sharedLoads);
   checkSize(recipes.length, sum(recipes.map((recipe) => columnsOf(recipe).length)));
@@ -66,11 +73,19 @@ export function parseSweep(input: unknown): Matrix {
   const drafts = recipes.map((recipe): Draft => ({
     row: recipe.name,
     // The load is each column's. Naming one here tells the study's rules that no limit is needed.
-    spec: { ...recipe.layers.reduce(withVariant, shared), search: { seed }, load: { sampling_u: 1 } },
+    spec: {
+      ...edited(recipe.layers.reduce(withVariant, shared), matrix?.edit),
+      search: { seed },
+      load: { sampling_u: 1 },
+    },
     columns: columnsOf(recipe),
-    keys: recipe.keys,
+    keys: { ...recipe.keys, ...knobPlaces(matrix?.edit) },
   }));
-  const parts = parseParts(drafts, [...repeatedNames(all), ...trafficProblems(shared, drafts)]);
+  const parts = parseParts(drafts, [
+    ...repeatedNames(all),
+    ...trafficProblems(shared, drafts),
+    ...editProblems(matrix?.edit, drafts),
+  ]);
   const columns = [
     ...new Set(
       drafts
@@ -117,4 +132,15 @@ function trafficProblems(shared: unknown, drafts: Draft[]): Problem[] {
       message: 'a sweep replays one window; use trace.window, or `redline compare` for several',
     },
   ].filter((problem) => typeof problem === 'object');
+}
+
+function editProblems(edit: Edit, drafts: Draft[]): Problem[] {
+  return Object.keys(edit ?? {}).flatMap((knob) => {
+    const key = `matrix.edit.${knob}`;
+    if (/^(frontend|benchmark)\./.test(knob))
+      return [{ key, message: 'only recipe files have such a block' }];
+    return drafts.some(({ spec }) => reaches(knob, spec))
+      ? []
+      : [{ key, message: 'no recipe has this role' }];
+  });
 }

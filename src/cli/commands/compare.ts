@@ -1,7 +1,5 @@
 import type { Command } from 'commander';
-import { renderPreview } from '../../report/matrix-preview.js';
-import { EXIT, printResult } from '../command.js';
-import { dryRun } from '../dry-run.js';
+import { dryRun, printPreview } from '../dry-run.js';
 import { matrixFile, readMatrixData } from '../matrix-file.js';
 import { addExamples } from '../options.js';
 import { addMatrixOptions, type MatrixCommandOptions, runMatrix } from '../run-matrix.js';
@@ -9,10 +7,8 @@ import { addMatrixOptions, type MatrixCommandOptions, runMatrix } from '../run-m
 export function define(command: Command): void {
   addMatrixOptions(command).action(async (path: string, options: MatrixCommandOptions) => {
     const file = matrixFile('compare', await readMatrixData(path, options.set));
-    if (!options.dryRun) return runMatrix(file, options);
-    const preview = await dryRun(file, options);
-    printResult(options, preview, () => renderPreview(preview));
-    if (preview.rows.some(({ illegal }) => illegal.length > 0)) process.exitCode = EXIT.no;
+    if (options.dryRun) printPreview(await dryRun(file, options), options);
+    else await runMatrix(file, options);
   });
   addExamples(command, 'compare examples/compare.yaml', 'compare week.yaml --dry-run');
 }
