@@ -51,7 +51,8 @@ export function fitPoints(machine: Machine, points: Point[]): FittedLaw {
       output,
       weightedInput: input,
       context: input + output / 2,
-      longInput: input,
+      contextSpread: 0,
+ longInput: input,
       longOutput: output,
       reuse: 0,
     };

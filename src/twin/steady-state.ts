@@ -7,7 +7,7 @@ import { replayedLengths, type ReplaySettings } from '../workload/settings.js';
 import type { TrafficSketch } from './sketch.js';
 import type { Batch, SimulatedEngine } from './types.js';
 
-// An engine under an even flow of average requests: arithmetic in place of a replay, a thousand times cheaper and rough.
+// An engine under an even flow of average requests: arithmetic in place of a replay, far cheaper, and rough.
 
 /** The slowest replies are this much slower than the average one, and the fullest batches this much fuller. */
 const PEAK = 1.15;
@@ -23,6 +23,8 @@ export interface Mix {
   weightedInput: number;
   /** The mean context of a decoding sequence. Long replies stay longer, and so count for more. */
   context: number;
+  /** Its standard deviation. */
+  contextSpread: number;
   /** The prompt and the reply at the SLO's pass rate. */
   longInput: number;
   longOutput: number;
@@ -37,11 +39,14 @@ export function mixOf(sketch: TrafficSketch, settings: ReplaySettings, facts: Wi
     ),
   );
   const [inputs, outputs] = [lengths.map((one) => one.inputTokens), lengths.map((one) => one.outputTokens)];
+  const overDecodes = (power: number): number =>
+    sum(outputs.map((tokens, i) => tokens * (inputs[i]! + tokens / 2) ** power)) / sum(outputs);
   return {
     input: mean(inputs),
     output: mean(outputs),
     weightedInput: sum(inputs.map((tokens) => tokens * tokens)) / sum(inputs),
-    context: sum(outputs.map((tokens, i) => tokens * (inputs[i]! + tokens / 2))) / sum(outputs),
+    context: overDecodes(1),
+    contextSpread: Math.sqrt(Math.max(0, overDecodes(2) - overDecodes(1) ** 2)),
     longInput: quantile(Float64Array.from(inputs).sort(), slo.pass_rate),
     longOutput: quantile(Float64Array.from(outputs).sort(), slo.pass_rate),
     reuse: facts.prefix_reuse,
@@ -80,10 +85,12 @@ export class SteadyState {
     // The load balancer does not know which rank holds a prefix.
     const reuse = settings.prefixCache ? mix.reuse / Math.sqrt(this.ranks) : 0;
     this.freshShare = settings.decodeOnly ? 0 : 1 - reuse;
+    // Contexts vary, so a cache is often full with fewer sequences than fit on average.
+    const fitting = kvTokens / (mix.context + settings.kvTokensPerSequence);
     this.mostDecodes = Math.min(
       maxSequences,
       maxBatchedTokens,
-      kvTokens / (mix.context + settings.kvTokensPerSequence),
+      Math.max(fitting / 4, fitting - (Math.sqrt(fitting) * mix.contextSpread) / mix.context),
     );
     const tokens = Math.min(maxBatchedTokens, mix.weightedInput, maxSequences * mix.input);
     const steps = (this.freshShare * mix.input) / tokens;
@@ -134,7 +141,10 @@ export class SteadyState {
   }
 
   private decodeStepMs(decodes: number): number {
-    return this.stepMs(decodeBatch(this.mix, decodes));
+    const batch = decodeBatch(this.mix, decodes);
+    // Ranks in lockstep wait for the one that drew the longest contexts.
+    batch.contextTokens += Math.sqrt(2 * Math.log(this.group) * decodes) * this.mix.contextSpread;
+    return this.stepMs(batch);
   }
 
   private stepMs(batch: Batch): number {
