@@ -16,7 +16,7 @@ spec:
           image: vllm/vllm-openai:v0.11.0
           args:
             - --model=$(MODEL)
-            - --tensor-parallel-size=4 # more than a model this small needs
+            - --tensor-parallel-size=4 # a patch keeps this comment, and the GPU limit in step
             - --max-num-seqs=64
             - --port=8000
           env:

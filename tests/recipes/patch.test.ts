@@ -66,6 +66,11 @@ describe('only the changed values are touched', () => {
     );
   });
 
+  test('a value that a merge brings in is overridden where it is used', () => {
+    const text = `x-env: &env\n  A: one\n${service('command: m\nenvironment:\n  <<: *env')}`;
+    expect(patch(text, { 'env.A': 'two' }).text).toBe(`${text}      A: two\n`);
+  });
+
   test('nested options stay nested', () => {
     const changes = {
       'args.free_gpu_memory_fraction': 0.7,

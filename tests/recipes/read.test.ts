@@ -166,6 +166,7 @@ test.each([
   [example('srt-slurm.yaml').replace('[4, 6]', '[4, 6, 8]'), /needs lists of one length/],
   [sweep, /more than 256 variants/],
   [`a0: &a0 x\n${bomb}`, /alias/],
+  [Array.from({ length: 1001 }, (_, n) => `flag-${n}: 1\n`).join(''), /more than 1000 flags/],
   ['a: &a [*a]', /aliases expand too far/],
   [`a: ${'['.repeat(200)}${']'.repeat(200)}`, /nested more than 64/],
   [`A=x\n${doubling}\nvllm serve m`, /grows past/],

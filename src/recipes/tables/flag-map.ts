@@ -8,9 +8,13 @@ import { Unreadable } from '../text/text.js';
 import { partAt, pathsIn } from '../yaml/data.js';
 import type { Tree } from '../yaml/tree.js';
 
+const MAX_FLAGS = 1000;
+
 /** A map whose keys are an engine's flags. Without an adapter, they are another program's. */
 export function mapFlags(tree: Tree, map: Path, adapter?: EngineAdapter): Table {
   requireMap(tree, map);
+  if (pathsIn(tree, map).length > MAX_FLAGS)
+    throw new Unreadable(tree.offset(map), `more than ${MAX_FLAGS} flags in one map`);
   return adapter?.spread ? nestedOptions(tree, map, adapter) : flatFlags(tree, map, adapter);
 }
 

@@ -40,6 +40,8 @@ interface Place {
 
 /** One YAML document. A path follows aliases and merges, so an edit lands where the value is written. */
 export class YamlTree implements Tree {
+  private readonly indices = new Map<YAMLMap, Map<string | undefined, number>>();
+
   constructor(private readonly yaml: ParsedYaml) {}
 
   get(path: Path): unknown {
@@ -119,11 +121,10 @@ export class YamlTree implements Tree {
       return node && { node, holder, index: Number(key), merged: false };
     }
     if (!isMap(holder)) return undefined;
-    const named = (name: string) => (pair: Pair) => isScalar(pair.key) && pair.key.source === name;
-    const index = holder.items.findIndex(named(key));
+    const index = this.indexIn(holder).get(key) ?? -1;
     const pair = holder.items[index];
     if (pair) return { node: pair.value as Node | null, pair, holder, index, merged: false };
-    for (const merge of holder.items.filter(named('<<')).map(({ value }) => this.resolved(value))) {
+    for (const merge of this.mergesIn(holder)) {
       for (const source of isSeq(merge) ? merge.items : [merge]) {
         const place = this.placeIn(this.resolved(source), key);
         if (place) return { ...place, merged: true };
@@ -132,7 +133,22 @@ export class YamlTree implements Tree {
     return undefined;
   }
 
+  private indexIn(map: YAMLMap): Map<string | undefined, number> {
+    if (!this.indices.has(map))
+      this.indices.set(map, new Map(map.items.map((pair, at) => [keyOf(pair), at])));
+    return this.indices.get(map)!;
+  }
+
+  private mergesIn(map: YAMLMap): unknown[] {
+    if (!this.indexIn(map).has('<<')) return [];
+    return map.items.filter((pair) => keyOf(pair) === '<<').map(({ value }) => this.resolved(value));
+  }
+
   private resolved(node: unknown): unknown {
     return isAlias(node) ? this.yaml.anchors.get(node) : node;
   }
+}
+
+function keyOf({ key }: Pair): string | undefined {
+  return isScalar(key) ? key.source : undefined;
 }
