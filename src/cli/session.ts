@@ -98,7 +98,8 @@ export class Session {
   call<T>(calls: (client: Client) => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {
     const { client, signal } = this;
     const bounded = (): Promise<T> => client.withDeadline(Date.now() + timeoutMs, () => calls(client));
-    return signal ? client.withAbortSignal(signal, bounded) : bounded();
+    // The client never removes its listener, so each call gets a signal of its own.
+    return signal ? client.withAbortSignal(AbortSignal.any([signal]), bounded) : bounded();
   }
 
   private countRestart(): void {

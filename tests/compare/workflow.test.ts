@@ -74,6 +74,8 @@ test("a study's winner is compared on a file a day, and a broken candidate is mi
   const refusal = (promise) => promise.catch((error) => error.cause.message);
   expect(await refusal(run())).toMatch(/candidates\.0\.best_of: .* is neither a study/);
   await cluster.runStudy(study);
+  const moved = { ...study, trace: { ...study.trace, path: shortTrace(0.5) } };
+  expect((await cluster.runStudy(moved)).trials).toHaveLength(1);
   expect(await refusal(run(study.name))).toMatch(/is a study, not a comparison/);
 
   const { rows, cells, candidates } = await run();
