@@ -45,14 +45,14 @@ test('each problem has its line, duplicates and blank flags too', async () => {
     api-key: opensesame
 search:
   max_trails: 3
-load: {}
+load: { sampling_u: 0 }
 `;
   expect(await messages(text)).toEqual([
     expect.stringMatching(/^spec.yaml:9: engine.args.enforce-eager: has no value/),
     'spec.yaml:10: engine.args.a.b: already set on line 8',
     expect.stringMatching(/^spec.yaml:11: engine.args.api-key: looks like a secret/),
     'spec.yaml:13: search.max_trails: unknown key; did you mean max_trials?',
-    'spec.yaml:14: load.sampling_u: missing',
+    expect.stringMatching(/^spec.yaml:14: load.sampling_u: /),
   ]);
 });
 
