@@ -52,7 +52,7 @@ export function fitPoints(machine: Machine, points: Point[]): FittedLaw {
       weightedInput: input,
       context: input + output / 2,
       contextSpread: 0,
- longInput: input,
+      longInput: input,
       longOutput: output,
       reuse: 0,
     };

@@ -44,7 +44,7 @@ async function check(path: string, options: CheckOptions): Promise<void> {
 
 /** Runs nothing that the spec names, so it is safe on a spec from anyone. */
 async function previewHere({ spec, locate }: SpecFile): Promise<Checked> {
-  const machine = await thisMachine(spec, { ...workerOptions({}).hosts!, dir: tmpdir() });
+  const machine = await thisMachine(spec, { ...workerOptions({}).hosts, dir: tmpdir() });
   const study = await draftStudy(spec, machine.hardware).catch((error: unknown) => {
     throw error instanceof InputError ? new InputError(locate(error.problems), error.hint) : error;
   });
