@@ -98,7 +98,7 @@ export const SCENARIOS: Scenario[] = [
     name: 'few-requests',
     model: LLAMA_70B,
     gpu: H20,
-    trace: scaled(MOONCAKE, 0.5, 1),
+    trace: scaled(MOONCAKE, 0.33, 1),
     slo: { ttft_ms: steps(8000, 15_000, 30_000), tpot_ms: 80 },
     baseline: { ...USUAL, [TP]: 4 },
     space: { ...DENSE, ...FULLER },

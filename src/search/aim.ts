@@ -56,9 +56,14 @@ export function headroom(probe: Probe, slo: Slo): number {
   const byMisses = (allowance / Math.max(1 - probe.pass_rate, allowance)) ** 0.25;
   // Past the limit latency grows much faster than load.
   const byLatency = Math.max(strain(probe, slo), 1) ** -0.35;
-  const byTime = ((probe.passed + probe.missed) / Math.max(probe.requests, 1)) ** 0.35;
+  const byTime = shareSurvived(probe) ** 0.35;
   const byBacklog = mustKeepUp(slo) ? 1 - Math.max(probe.behind_share / 4, probe.backlog_share) : 1;
   return clamp(Math.min(byMisses, byLatency, byTime, byBacklog), 1 / LONGEST_FIRST_STEP, 0.99);
+}
+
+/** The share of its requests that were decided when a probe stopped. */
+export function shareSurvived({ passed, missed, requests }: Probe): number {
+  return (passed + missed) / Math.max(requests, 1);
 }
 
 /** How near the probe came to its nearest limit, which is at 1. */

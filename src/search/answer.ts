@@ -7,7 +7,7 @@ import { doubtsAboutScore, doubtsAboutStudy } from './doubts.js';
 import { heldOutGains } from './held-out.js';
 import { leaderOf } from './leader.js';
 import { gainInterval, scoreInterval } from './noise.js';
-import { type Candidate, perGpu, reported, standingsOf } from './standings.js';
+import { type Candidate, isScored, perGpu, reported, standingsOf } from './standings.js';
 
 type Gain = NonNullable<Answer['gain']>;
 
@@ -60,7 +60,7 @@ function ranked(study: Study, candidate: Candidate): Ranked {
     config,
     gpus,
     ...source.score,
-    confirmed: source === candidate.confirmation,
+    confirmed: isScored(candidate.confirmation),
     interval: scoreInterval(study, source),
     command: shellCommand(study.spec, config),
   };

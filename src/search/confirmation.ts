@@ -1,44 +1,42 @@
 import type { Study, WindowFacts } from '../study/study.js';
-import type { Goal, Measurement, Trial, TrialPlan } from '../study/trial.js';
-import { significant } from '../support/numbers.js';
+import type { Aim, Measurement, Trial, TrialPlan } from '../study/trial.js';
+import { quantile, significant, sum } from '../support/numbers.js';
 import { hash32 } from '../support/random.js';
 import type { Belief } from './belief.js';
 import { bracketOf, loadOf } from './bracket.js';
-import { contendersOf, expectedGain } from './favourite.js';
 import type { Field } from './field.js';
-import { leaderOf } from './leader.js';
+import { type Finalist, finalistsOf, nextRepeat } from './finalists.js';
+import { limitAt } from './limit.js';
 import { paceOf } from './next-probe.js';
-import { gainInterval, isClose } from './noise.js';
-import { boundsOf, type Forecast } from './plans.js';
+import { gainInterval } from './noise.js';
+import { boundsOf, COARSE_AIM } from './plans.js';
 import { ROUGH_REQUESTS, scoredWindows, WIDE_BRACKET } from './score.js';
-import { type Entry, isScored } from './standings.js';
+import { scatterOf } from './simulation.js';
+import { isScored } from './standings.js';
 
-/** How many samples a finalist gets where its probes are small. Odd, as the median counts. */
+/** How many samples a finalist gets where its probes are much smaller than another's. Odd, as the median counts. */
 const SAMPLES_IF_SMALL = 3;
+/** The twin picks the most typical of this many fresh samples. */
+const FRESH_SAMPLES = 9;
 const HELD_OUT_WINDOWS = 2;
-
-interface Finalist {
-  entry: Entry;
-  role: string;
-}
 
 /** The next finalist to measure again: on a fresh launch, another sample of the traffic, and held-out windows. */
 export function nextConfirmation(field: Field, belief: Belief | null): TrialPlan | null {
-  const { study } = field;
+  const { study, reference } = field;
   const finalists = finalistsOf(field, belief);
-  const next = finalists.find(({ entry }) => !entry.confirmation);
+  const next = finalists.find(({ entry }) => !entry.confirmation) ?? nextRepeat(field);
   if (!next) return null;
-  const { trial } = next.entry;
+  const { trial, confirmation, repeats = [] } = next.entry;
+  const round = confirmation ? 1 + repeats.length : 0;
   const estimate = belief?.estimate(trial.config);
-  const forecast = estimate ? belief?.forecast(estimate, 1) : undefined;
-  const samples = Array.from({ length: samplesFor(field, trial, finalists) }, (_, sample) =>
-    study.trace.windows.map((window, i) => remeasure(study, trial, window, i, sample, forecast)),
-  ).flat();
+  const seeds = freshSeeds(study, finalists, belief);
+  const scatter = significant(scatterOf(belief?.simulation.scoresOn(trial.config, seeds) ?? []), 2);
+  const samples = seeds
+    .slice(round, round + (round > 0 ? 1 : samplesFor(field, trial, finalists)))
+    .flatMap((seed) => remeasure(study, trial, seed, estimate ? belief?.forecast(estimate, seed).loads : []));
   // Held-out windows serve only to compare a winner with the baseline.
-  const isCompared = field.reference && finalists.some(({ entry }) => entry !== field.reference);
-  const heldOut = isCompared
-    ? spreadOut(study.trace.held_out).map((window) => onHeldOut(study, window, samples[0]!))
-    : [];
+  const isCompared = round === 0 && reference && finalists.some(({ entry }) => entry !== reference);
+  const heldOut = isCompared ? onHeldOut(field, samples[0]!) : [];
   const traffic = `another sample of the traffic${heldOut.length > 0 ? ', also from held-out windows' : ''}`;
   return {
     purpose: 'confirmation',
@@ -48,46 +46,27 @@ export function nextConfirmation(field: Field, belief: Belief | null): TrialPlan
     alone: true,
     measurements: [...samples, ...heldOut],
     confirms: trial.id,
-    ...(forecast && { predicted: forecast.predicted }),
+    ...(belief && estimate && { predicted: { ...belief.prediction(estimate), scatter } }),
   };
 }
 
-function finalistsOf(field: Field, belief: Belief | null): Finalist[] {
-  const { study, reference } = field;
-  if (field.candidates.length === 0) return [];
-  const [best, rival] = (belief && byBelief(field, belief)) ?? byScore(field);
-  const roles: [Entry | undefined, string][] = [
-    [best, 'the best so far'],
-    [reference, 'the baseline'],
-    [rival, 'too close to the best to call'],
-    [leaderOf(study, field), 'now ahead of the confirmed scores'],
-  ];
-  return roles.flatMap(([entry, role]) => (entry ? [{ entry, role }] : []));
-}
-
-function byScore({ study, candidates, reference }: Field): [Entry, Entry?] {
-  const [incumbent, ...others] = candidates;
-  return [
-    incumbent!,
-    others.find((other) => other !== reference && isClose(study, other.trial, incumbent!.trial)),
-  ];
-}
-
-/** Null if the twin cannot place the incumbent. */
-function byBelief(field: Field, belief: Belief): [Entry, Entry?] | null {
-  const contenders = contendersOf(field, belief);
-  const [best, ...others] = contenders;
-  if (!best || !contenders.some(({ entry }) => entry === field.candidates[0])) return null;
-  // A doubt that is half worth a trial of the search is worth settling here, as the answer hangs on it.
-  const rival = others.find(
-    ({ entry, estimate }) =>
-      entry !== field.reference &&
-      expectedGain(belief, estimate, best.estimate) >= field.study.spec.search.min_gain / 2,
+/** The same for every finalist. First come those on which the twin finds the best config and the baseline least lucky. */
+function freshSeeds({ spec }: Study, finalists: Finalist[], belief: Belief | null): number[] {
+  const seeds = Array.from(
+    { length: FRESH_SAMPLES },
+    (_, i) => hash32('confirmation', spec.search.seed, i) >>> 1,
   );
-  return [best.entry, rival?.entry];
+  if (!belief) return seeds;
+  const lucks = finalists.slice(0, 2).map(({ entry }) => {
+    const scores = belief.simulation.scoresOn(entry.trial.config, seeds);
+    const median = quantile(Float64Array.from(scores).sort(), 0.5);
+    return scores.map((score) => Math.abs(score - median));
+  });
+  const luckOf = (seed: number): number => sum(lucks.map((luck) => luck[seeds.indexOf(seed)] ?? 0));
+  return seeds.toSorted((a, b) => luckOf(a) - luckOf(b));
 }
 
-/** Few requests make a rough score; more samples make up for that, unless the config is far behind anyway. */
+/** Fewer GPUs carry fewer requests in a window; more samples make up for that, unless it is far behind anyway. */
 function samplesFor({ study, candidates }: Field, trial: Trial, finalists: Finalist[]): number {
   const requestsOf = (one: Trial): number => one.score?.requests ?? one.probes[0]?.requests ?? 0;
   const mostRequests = Math.max(...finalists.map(({ entry }) => requestsOf(entry.trial)));
@@ -97,59 +76,45 @@ function samplesFor({ study, candidates }: Field, trial: Trial, finalists: Final
   return isSmall && couldWin ? SAMPLES_IF_SMALL : 1;
 }
 
-function remeasure(
-  study: Study,
-  trial: Trial,
-  window: WindowFacts,
-  index: number,
-  sample: number,
-  forecast?: Forecast,
-): Measurement {
-  const { pass, fail } = bracketOf(trial, scoredWindows(trial)[index]?.[0] ?? -1);
-  const known = pass ?? fail;
-  return {
-    window: boundsOf(window),
-    seed: freshSeed(study, sample),
-    goal: {
-      kind: 'find_max',
-      ...startOf(pass && loadOf(pass), fail && loadOf(fail), forecast?.loads[index]),
-    },
-    pace: known ? paceOf(known) : null,
-    use: 'tuning',
-  };
+function remeasure(study: Study, trial: Trial, seed: number, predicted: number[] = []): Measurement[] {
+  return study.trace.windows.map((window, i) => {
+    const { pass, fail } = bracketOf(trial, scoredWindows(trial)[i]?.[0] ?? -1);
+    const known = pass ?? fail;
+    return {
+      window: boundsOf(window),
+      seed,
+      goal: { kind: 'find_max', ...aimAt(pass && loadOf(pass), fail && loadOf(fail), predicted[i]) },
+      pace: known ? paceOf(known) : null,
+      use: 'tuning',
+    };
+  });
 }
 
 /** The end of a wide bracket is no known load: short steps from there would never reach the limit. */
-function startOf(
-  pass?: number,
-  fail?: number,
-  predicted?: number,
-): Omit<Goal & { kind: 'find_max' }, 'kind'> {
+function aimAt(pass?: number, fail?: number, predicted?: number): Aim {
   if (predicted) return { start_u: significant(predicted) };
   if (pass && fail && fail / pass > WIDE_BRACKET)
     return { start_u: significant(Math.sqrt(pass * fail)), guessed: true };
   return pass ? { start_u: pass, guessed: !fail } : {};
 }
 
-/** Starts at the request rate that the config carries on the first tuning window. */
-function onHeldOut(study: Study, window: WindowFacts, tuning: Measurement): Measurement {
+/** The first and the last, which differ most. Each starts as much harder or easier as an earlier finalist found it. */
+function onHeldOut({ study, trials }: Field, tuning: Measurement): Measurement[] {
+  const { windows, held_out } = study.trace;
+  const chosen = held_out.length > HELD_OUT_WINDOWS ? [held_out[0]!, held_out.at(-1)!] : held_out;
+  const earlier = trials.findLast((trial) => trial.purpose === 'confirmation' && isScored(trial));
   const { start_u = 1 } = tuning.goal.kind === 'fixed' ? {} : tuning.goal;
   const rateOf = ({ requests, replay_s }: WindowFacts): number => requests / replay_s;
-  const scale = study.spec.search.concurrency ? 1 : rateOf(study.trace.windows[0]!) / rateOf(window);
-  return {
-    ...tuning,
-    window: boundsOf(window),
-    goal: { kind: 'find_max', start_u: significant(start_u * scale), guessed: true, coarse: true },
-    use: 'held_out',
-  };
-}
-
-/** The same fresh samples for every finalist. */
-function freshSeed({ spec }: Study, sample: number): number {
-  return hash32('confirmation', spec.search.seed, sample) >>> 1;
-}
-
-/** The first and the last, which differ most. */
-function spreadOut(windows: WindowFacts[]): WindowFacts[] {
-  return windows.length > HELD_OUT_WINDOWS ? [windows[0]!, windows.at(-1)!] : windows;
+  return chosen.map((window) => {
+    const index = earlier?.measurements.findIndex((other) => other.window.start_s === window.start_s) ?? -1;
+    const [there, here] = [index, 0].map((i) => earlier && limitAt(study, earlier, i));
+    const scale = ((there && here ? there / here : 1) * rateOf(windows[0]!)) / rateOf(window);
+    const start = study.spec.search.concurrency ? start_u : significant(COARSE_AIM * start_u * scale);
+    return {
+      ...tuning,
+      window: boundsOf(window),
+      goal: { kind: 'find_max', start_u: start, guessed: true, coarse: true },
+      use: 'held_out',
+    };
+  });
 }

@@ -13,6 +13,7 @@ import {
   type Entry,
   isInFlight,
   isRefuted,
+  isScored,
   reported,
   type Scored,
   type Standings,
@@ -31,7 +32,7 @@ export function doubtsAboutScore(study: Study, candidate: Candidate, subject: st
     ratio > WIDE_BRACKET &&
       `may be too low: the next load tried was ${significant(ratio, 2)}x as high. Raise search.max_probes`,
     probe?.verdict === 'fail' && `is the rate offered, not a rate sustained: ${probe.reason}`,
-    trial !== candidate.confirmation &&
+    !isScored(candidate.confirmation) &&
       !study.spec.load &&
       'is not confirmed on a fresh launch and sample, and may be a little high',
   ].flatMap((doubt) => (doubt ? [`${subject} ${doubt}.`] : []));

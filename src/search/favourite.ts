@@ -13,9 +13,11 @@ import { shortlist } from './shortlist.js';
 import { type Entry, isInFlight, isRefuted, isScored } from './standings.js';
 
 /** Of two configs that the twin scores alike, the one with fewer changes is the safer. */
-const COST_OF_A_CHANGE = 0.004;
+const COST_OF_A_CHANGE = 0.006;
 /** The twin cannot tell apart configs of one layout whose scores differ by less than this. */
-const ALIKE = 0.02;
+const ALIKE = 0.003;
+/** So many of the shortlist are simulated on several samples, besides those that look just like the best. */
+const MOST_FAVOURITES = 12;
 
 /** A config that was launched, and may yet be the answer. */
 export interface Contender {
@@ -56,16 +58,20 @@ export function favourites(field: Field, belief: Belief): Suggestion[] | string 
   if (incumbent && !contenders.some(({ entry }) => entry === incumbent)) return null;
   const from = best?.entry.trial ?? field.baseline!.trial;
   const chance = chanceToRun(study, field.trials);
-  const worth = (estimate: Estimate): number => {
+  const worth = (estimate: Estimate, rival = best?.estimate): number => {
     const mean = estimate.mean - COST_OF_A_CHANGE * changesBetween(from.config, estimate.config).length;
-    const gain = best ? expectedGain(belief, { ...estimate, mean }, best.estimate) : Math.exp(mean);
+    const gain = rival ? expectedGain(belief, { ...estimate, mean }, rival) : Math.exp(mean);
     return gain * chance(estimate.config);
   };
-  const ranked = shortlist(field, belief, from.config, worth)
-    .filter((estimate) => !dropsExperts(study, from, estimate.config))
-    .filter((estimate) => !contenders.some((other) => isAlike(study, belief, estimate, other.estimate)))
-    .map((estimate) => ({ estimate, gain: worth(estimate) }))
-    .sort((a, b) => b.gain - a.gain);
+  const glimpsed = best && (belief.glance(from.config) ?? best.estimate);
+  const promise = (glance: Estimate): number => worth(glance, glimpsed);
+  const known = contenders.flatMap(({ estimate }) => belief.glance(estimate.config) ?? []);
+  const closer = descending(shortlist(field, belief, from.config, promise), promise)
+    .filter(({ estimate }) => !dropsExperts(study, from, estimate.config))
+    .filter(({ estimate }) => !known.some((other) => isAlike(study, belief, estimate, other)))
+    .filter(({ estimate }, place) => place < MOST_FAVOURITES || estimate.simulated === glimpsed?.simulated)
+    .flatMap(({ estimate }) => belief.estimate(estimate.config) ?? []);
+  const ranked = descending(closer, worth);
   const worthwhile = ranked.filter(({ gain }) => !best || Math.expm1(gain) >= study.spec.search.min_gain);
   if (worthwhile.length > 0) {
     return worthwhile.map(({ estimate }) => ({
@@ -77,6 +83,13 @@ export function favourites(field: Field, belief: Belief): Suggestion[] | string 
   if (!best) return null;
   const most = percent(Math.expm1(ranked[0]?.gain ?? 0));
   return `another trial would gain about ${most}, less than min_gain (${percent(study.spec.search.min_gain)})`;
+}
+
+function descending(
+  estimates: Estimate[],
+  gainOf: (one: Estimate) => number,
+): { estimate: Estimate; gain: number }[] {
+  return estimates.map((estimate) => ({ estimate, gain: gainOf(estimate) })).sort((a, b) => b.gain - a.gain);
 }
 
 /** A working expert layout is kept, unless the config has only one GPU to lay them on. */

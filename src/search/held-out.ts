@@ -8,8 +8,8 @@ import { geometricMean } from './score.js';
 
 type Gains = NonNullable<Answer['held_out']>;
 
-/** On a single window, only a loss beyond its noise counts. */
-const CLEAR_LOSS = 0.8;
+/** Held-out limits are coarse, so only ratios under these are losses: over all the windows, and on any one. */
+const LOSS = { overall: 0.95, single: 0.7 };
 
 /** One confirmation over another, per GPU, on each held-out window where at least one of them passed. */
 export function heldOutGains(study: Study, trial: Trial | undefined, baseline: Trial | undefined): Gains {
@@ -27,5 +27,5 @@ export function heldOutGains(study: Study, trial: Trial | undefined, baseline: T
 
 export function isLoss(gains: Gains): boolean {
   const ratios = gains.map(({ ratio }) => ratio);
-  return ratios.length > 0 && (geometricMean(ratios) < 1 || Math.min(...ratios) < CLEAR_LOSS);
+  return ratios.length > 0 && (geometricMean(ratios) < LOSS.overall || Math.min(...ratios) < LOSS.single);
 }

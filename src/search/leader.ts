@@ -3,10 +3,15 @@ import { maxBy } from '../support/numbers.js';
 import { heldOutGains, isLoss } from './held-out.js';
 import { limitOf } from './limit.js';
 import { scoreInterval } from './noise.js';
-import { type Candidate, isScored, perGpu, type Standings } from './standings.js';
+import { geometricMean } from './score.js';
+import { type Candidate, isScored, perGpu, reported, type Standings } from './standings.js';
 
-/** The weight of a config's confirmation against all that the search knew of it, which chose it and so flatters it. */
+/** The weight of a large confirmation against all that the search knew of the config, which chose and so flatters it. */
 const CONFIRMATION_WEIGHT = 0.55;
+/** Against the twin, which has seen many samples, a confirmation of this many requests has half that weight. */
+const HALF_WEIGHT_REQUESTS = 300;
+/** What the search knew counts for no more than this many times the confirmation. */
+const MOST_CREDIT = 1.2;
 
 /**
  * The incumbent until a confirmation has a score. From then on a score that was not confirmed is likely too high, and
@@ -27,9 +32,14 @@ export function losesOnHeldOut(study: Study, { reference }: Standings, { confirm
   return isLoss(heldOutGains(study, confirmation, reference?.confirmation));
 }
 
-function merit(study: Study, { trial, confirmation }: Candidate): number {
+/** All the evidence on a config, as one score. It ranks finalists, and is never reported. */
+export function merit(study: Study, candidate: Candidate): number {
+  const { trial, confirmation } = candidate;
   if (!isScored(confirmation)) return scoreInterval(study, trial)[0];
-  const before = confirmation.predicted?.request_rate_per_gpu ?? limitOf(study, trial) ?? perGpu(trial);
-  const fresh = limitOf(study, confirmation) ?? perGpu(confirmation);
-  return fresh ** CONFIRMATION_WEIGHT * before ** (1 - CONFIRMATION_WEIGHT);
+  const { predicted, score, launches = [confirmation] } = reported(candidate);
+  const fresh = geometricMean(launches.map((launch) => limitOf(study, launch) ?? perGpu(launch)));
+  const before = predicted?.request_rate_per_gpu ?? limitOf(study, trial) ?? perGpu(trial);
+  const weight =
+    CONFIRMATION_WEIGHT * (predicted ? score.requests / (score.requests + HALF_WEIGHT_REQUESTS) : 1);
+  return fresh ** weight * Math.min(before, MOST_CREDIT * fresh) ** (1 - weight);
 }

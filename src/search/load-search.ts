@@ -2,7 +2,7 @@ import { isClearFail } from '../slo/statistics.js';
 import type { Slo } from '../spec/schema.js';
 import type { Probe } from '../study/probe.js';
 import { clamp, minBy, significant } from '../support/numbers.js';
-import { aimAbove, aimBelow, aimBetween, headroom, shortStep } from './aim.js';
+import { aimAbove, aimBelow, aimBetween, headroom, shareSurvived, shortStep } from './aim.js';
 import { type Bracket, loadOf, resolution } from './bracket.js';
 import { FEWEST_REQUESTS, type LoadRange } from './load-range.js';
 
@@ -16,8 +16,9 @@ const SHORT_STEPS = 3;
 const LAST_STEP = 1.6;
 /** A coarse search ends at a pass that seems to lie within this ratio of the limit. */
 const COARSE_RATIO = 1.35;
-/** It aims this far under the limit that a fail points to, as one pass is all that it needs. */
-const COARSE_MARGIN = 1.08;
+/** After so many of its fails it aims this far under the likely limit, as one pass is all that it needs. */
+const COARSE_STEPS = 2;
+const COARSE_MARGIN = 1.12;
 
 /** One measurement's search for its highest passing load. */
 export interface LoadSearch extends Bracket, LoadRange {
@@ -99,7 +100,11 @@ function towardsFirstPass(search: LoadSearch, fail: Probe): number | null {
 function below(search: LoadSearch, fail: Probe): number {
   const { judged, slo } = search;
   if (isNearStart(search)) return loadOf(fail) / shortStep(fail, judged.length);
-  return aimBelow(fail, judged, slo) / (search.isCoarse ? COARSE_MARGIN : 1);
+  // A predicted load is seldom far off, and a pass far below the limit would tell little.
+  const isPredicted = search.isCoarse && judged.length <= COARSE_STEPS;
+  return isPredicted
+    ? (loadOf(fail) * shareSurvived(fail) ** 0.25) / COARSE_MARGIN
+    : aimBelow(fail, judged, slo);
 }
 
 /** A small sample can fail by a request or two where a larger one passes, so one larger sample is asked too. */

@@ -9,22 +9,26 @@ import type { Scored } from './standings.js';
 /** The load at which a sample of n requests starts to fail varies by about this over the root of n... */
 const SAMPLE_NOISE = 4;
 /** ...and two launches of one config differ by about this, however many requests they serve. */
-const LAUNCH_NOISE = 0.03;
-/** The requests that are hard for one config are mostly, but not all, those that are hard for another. */
-const SHARED_LUCK = 0.8;
+const LAUNCH_NOISE = 0.09;
+/** A sample that the twin chose as typical keeps this share of that noise, and this much of the twin's scatter. */
+const TYPICAL_SAMPLE = { ofCount: 0.3, ofScatter: 1 };
+/** The requests that are hard for one config are often those that are hard for another. */
+const SHARED_LUCK = 0.5;
 
 /** Where the trial's score per GPU is likely to lie: its bracket, widened by the noise. */
 export function scoreInterval(study: Study, trial: Scored): [number, number] {
-  const noise = Math.hypot(sampleNoise(trial), LAUNCH_NOISE);
+  const noise = Math.hypot(sampleNoise(trial), launchNoise(trial));
   return widen(trial.score.request_rate_per_gpu, noise, noise + bracketWidth(study, trial));
 }
 
 /** Where the ratio of two scores is likely to lie. */
 export function gainInterval(study: Study, best: Scored, baseline: Scored): [number, number] {
   const ratio = best.score.request_rate_per_gpu / baseline.score.request_rate_per_gpu;
-  const noise = ratioNoise(best, baseline);
-  const width = (understated: Scored): number => Math.hypot(noise, bracketWidth(study, understated));
-  return widen(ratio, width(baseline), width(best));
+  const [above, below] = [bracketWidth(study, best), bracketWidth(study, baseline)];
+  // Each limit lies anywhere in its bracket, most likely in the middle.
+  const noise = Math.hypot(ratioNoise(best, baseline), above / 2, below / 2);
+  const shift = (above - below) / 2;
+  return widen(ratio, noise - shift, noise + shift);
 }
 
 /** Whether the trial has a fair chance of being as good as the incumbent. */
@@ -35,7 +39,7 @@ export function isClose(study: Study, trial: Scored, incumbent: Scored): boolean
 
 /** From the highest pass to the lowest fail above it. Zero if nothing above it failed. */
 export function bracketWidth(study: Study, trial: Scored): number {
-  const bases = basesOf(study, trial);
+  const bases = (trial.launches ?? [trial]).flatMap((launch) => basesOf(study, launch));
   return bases.length > 0 ? Math.log(geometricMean(bases.map(bracketRatio))) : 0;
 }
 
@@ -44,11 +48,18 @@ function ratioNoise(a: Scored, b: Scored): number {
   const [x, y] = [sampleNoise(a), sampleNoise(b)];
   const isSameSample = a.measurements[0]?.seed === b.measurements[0]?.seed;
   const covariance = isSameSample ? SHARED_LUCK * Math.min(x, y) ** 2 : 0;
-  return Math.sqrt(x ** 2 + y ** 2 - 2 * covariance + 2 * LAUNCH_NOISE ** 2);
+  return Math.sqrt(x ** 2 + y ** 2 - 2 * covariance + launchNoise(a) ** 2 + launchNoise(b) ** 2);
 }
 
-function sampleNoise({ score }: Scored): number {
-  return SAMPLE_NOISE / Math.sqrt(score.requests);
+function launchNoise({ launches }: Scored): number {
+  return LAUNCH_NOISE / Math.sqrt(launches?.length ?? 1);
+}
+
+function sampleNoise({ score, predicted, launches }: Scored): number {
+  const byCount = SAMPLE_NOISE / Math.sqrt(score.requests);
+  if (predicted?.scatter === undefined) return byCount;
+  const scatter = predicted.scatter / Math.sqrt(launches?.length ?? 1);
+  return Math.hypot(TYPICAL_SAMPLE.ofCount * byCount, TYPICAL_SAMPLE.ofScatter * scatter);
 }
 
 function widen(value: number, down: number, up: number): [number, number] {

@@ -11,10 +11,13 @@ import { paceOf, RACE_MARGIN } from './next-probe.js';
 import { basesOf, geometricMean } from './score.js';
 import { isScored, perGpu, type Scored, standingsOf } from './standings.js';
 
+/** The first probe lies a little under the predicted limit, as one pass there is all that a trial needs. */
+export const COARSE_AIM = 0.9;
+
 /** What the twin expects of a config. */
 export interface Forecast {
   predicted: Prediction;
-  /** For each tuning window, the load to probe first. 0 where it expects none to pass. */
+  /** For each tuning window, the highest passing load. 0 where it expects none to pass. */
   loads: number[];
 }
 
@@ -111,7 +114,7 @@ function goalFor(study: Study, window: WindowFacts, gpus: number, incumbent?: Sc
 /** The twin can tell a config's limit from one probe near it, and confirmation will measure the winner's. */
 function aimed({ spec }: Study, goal: Goal, load: number | undefined): Goal {
   if (goal.kind === 'fixed' || !load) return goal;
-  const start_u = Math.max(goal.start_u ?? 0, significant(load));
+  const start_u = Math.max(goal.start_u ?? 0, significant(COARSE_AIM * load));
   return { ...goal, start_u, guessed: true, coarse: spec.search.confirm };
 }
 

@@ -14,8 +14,6 @@ import { TIER } from './priorities.js';
 import { isInFlight, isScored, type Standings, standingsOf } from './standings.js';
 
 const WAIT: Decision = { kind: 'wait' };
-/** The first probe lies a little under the predicted limit, as one pass there is all that a trial needs. */
-const AIM = 0.9;
 
 /** The study's next step: the baseline, then the search, then confirmation. */
 export function propose(history: History): Decision {
@@ -36,6 +34,10 @@ export function propose(history: History): Decision {
   const field = fieldOf(history, standings);
   const fitted = beliefOf(study, trials, traffic);
   const belief = fitted?.isTrusted ? fitted : null;
+  // Confirmation, once begun, is finished before the search is asked again.
+  const begun = trials.at(-1)?.purpose === 'confirmation' && confirm(history, field, belief, '');
+  if (begun && typeof begun !== 'string') return begun;
+
   const searched = search(history, field, belief);
   if (typeof searched !== 'string') return searched;
   // Finalists are chosen only once every result is in.
@@ -48,7 +50,7 @@ export function propose(history: History): Decision {
 
 function forecastOf(belief: Belief | null, config: Config): Forecast | undefined {
   const estimate = belief?.estimate(config);
-  return estimate ? belief?.forecast(estimate, AIM) : undefined;
+  return estimate ? belief?.forecast(estimate) : undefined;
 }
 
 /** A baseline that no move can cure ends the study, unless an operator's or another config does run. */

@@ -32,7 +32,7 @@ export function shortlist(
     const key = configKey(study, config);
     if (seen.has(key) || estimates >= MOST_ESTIMATES) return;
     const isWanted = field.entries.has(key) || isAllowed(config);
-    seen.set(key, isWanted ? belief.estimate(config) : null);
+    seen.set(key, isWanted ? belief.glance(config) : null);
     if (isWanted) estimates++;
   };
   const screen = (config: Config): number => (isAllowed(config) ? (belief.twin.screen(config) ?? 0) : 0);

@@ -1,20 +1,25 @@
 import type { History, Study } from '../study/study.js';
 import { isGuideOnly, type Score, type Trial } from '../study/trial.js';
+import { significant, sum } from '../support/numbers.js';
 import { hasLastingFault, isIncurable } from './faults.js';
 import { configKey } from './knobs.js';
 import { limitOf } from './limit.js';
+import { geometricMean } from './score.js';
 
 /** A confirmation that finds no pass down to this share of the search's score contradicts it. */
 const CONTRADICTION = 0.75;
 
-export type Scored = Trial & { score: Score };
+/** With `launches`, the score is the geometric mean of theirs. */
+export type Scored = Trial & { score: Score; launches?: Scored[] };
 
 /** What the study knows of one config. */
 export interface Entry {
   /** The trial that speaks for it. */
   trial: Trial;
-  /** The last confirmation since then, whatever became of it. */
+  /** The last confirmation since then, whatever became of it, repeats aside. */
   confirmation?: Trial;
+  /** Further confirmations after one with a score, unless they speak against the config. */
+  repeats?: Trial[];
   /** Why it cannot win whatever its scores, if any of its trials says so. */
   disqualified?: string;
 }
@@ -56,6 +61,9 @@ export function standingsOf({ study, trials }: Pick<History, 'study' | 'trials'>
 function updated(entry: Entry | undefined, trial: Trial): Entry {
   const disqualified = entry?.disqualified ?? trial.disqualified;
   if (entry && trial.purpose === 'confirmation') {
+    const isRepeat =
+      isScored(entry.confirmation) && !hasLastingFault(trial) && trial.outcome !== 'infeasible';
+    if (isRepeat) return { ...entry, repeats: [...(entry.repeats ?? []), trial], disqualified };
     // A config that narrowly lost its race gets its first score here.
     const speaker = isScored(trial) && !isScored(entry.trial) ? trial : entry.trial;
     return { trial: speaker, confirmation: trial, disqualified };
@@ -64,8 +72,21 @@ function updated(entry: Entry | undefined, trial: Trial): Entry {
 }
 
 /** The trial whose score is reported for the config. */
-export function reported({ trial, confirmation }: Candidate): Scored {
-  return isScored(confirmation) ? confirmation : trial;
+export function reported({ trial, confirmation, repeats = [] }: Candidate): Scored {
+  if (!isScored(confirmation)) return trial;
+  const launches = [confirmation, ...repeats.filter(isScored)];
+  if (launches.length === 1) return confirmation;
+  const scores = launches.map(({ score }) => score);
+  const rate = geometricMean(scores.map((score) => score.request_rate));
+  const score: Score = {
+    request_rate: significant(rate, 6),
+    request_rate_per_gpu: significant(rate / trial.gpus, 6),
+    pass_rate: Math.min(...scores.map((one) => one.pass_rate)),
+    requests: sum(scores.map((one) => one.requests)),
+    at_least: scores.some((one) => one.at_least),
+    rough: scores.every((one) => one.rough),
+  };
+  return { ...confirmation, score, launches };
 }
 
 export function isScored(trial: Trial | undefined): trial is Scored {

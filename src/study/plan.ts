@@ -3,7 +3,7 @@ import type { Pace } from './probe.js';
 import type { WindowBounds } from './study.js';
 
 /** Where a search of loads starts, and how closely it must find the highest passing one. */
-interface Aim {
+export interface Aim {
   /** A `sampling_u`, or under `search.concurrency` a number of conversations. */
   start_u?: number;
   /** The start is an estimate, not a load at which this very config was measured. */
@@ -35,6 +35,8 @@ export interface Prediction {
   request_rate_per_gpu: number;
   /** The standard error that it allowed itself, as the logarithm of a ratio. */
   spread: number;
+  /** For a confirmation: how much its scores differed between samples of the traffic, in the same unit. */
+  scatter?: number;
 }
 
 export type TrialPurpose = 'baseline' | 'search' | 'manual' | 'confirmation';

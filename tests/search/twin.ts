@@ -1,4 +1,5 @@
 import { valueOf } from '../../src/search/knobs.js';
+import { seededRandom } from '../../src/support/random.js';
 import { builtInModel } from '../../src/twin/built-in-models.js';
 import { rooflineEngine } from '../../src/twin/engine.js';
 import { SIM_GPU } from '../../src/twin/gpus.js';
@@ -9,8 +10,21 @@ import { DP, MEMORY, SEQS, studyOf, TP } from './support.js';
 
 const WARM_UP_PACE = { ttft_ms: 50, tpot_ms: 7 };
 
+/** Ten random arrivals a second, with lengths spread over a factor of twenty. */
+export function randomTraffic(durationS = 60) {
+  const random = seededRandom('traffic');
+  const times = Array.from({ length: 10 * durationS }, () => durationS * random()).sort((a, b) => a - b);
+  const requests = times.map((atS, conversation) => ({
+    atS,
+    conversation,
+    inputTokens: Math.round(400 * 20 ** random()),
+    outputTokens: Math.round(20 * 20 ** random()),
+  }));
+  return { requests, durationS, blockTokens: 512 };
+}
+
 /** A study of this window, and how each of its configs behaves on the twin, in virtual time. */
-export function twinStudy(window, options) {
+export function twinStudy(window, options, slowness = () => 1) {
   const bounds = { start_s: 0, duration_s: window.durationS };
   const { trace } = studyOf(options).spec;
   const study = studyOf({
@@ -37,6 +51,7 @@ export function twinStudy(window, options) {
       prefixCache: true,
       decodeOnly: trace.request_mode === 'decode_only',
     });
+    const slowed = { ...engine, law: (batches) => slowness(config) * engine.law(batches) };
     return (_, { sampling_u, seed, pace, early_stop }) => {
       const workload = planWorkload(window, {
         ...trace,
@@ -44,7 +59,7 @@ export function twinStudy(window, options) {
         seed,
         pace: pace ?? WARM_UP_PACE,
       });
-      const probe = simulateProbe(engine, workload, study.spec.slo, early_stop);
+      const probe = simulateProbe(slowed, workload, study.spec.slo, early_stop);
       return { ...probe.tally, engine: probe.engine };
     };
   };

@@ -1,26 +1,12 @@
 import { expect, test } from '@jest/globals';
 import { answer } from '../../src/search/answer.js';
 import { baselinePlan } from '../../src/search/plans.js';
-import { seededRandom } from '../../src/support/random.js';
 import { configOf, historyOf, runStudy, runTrial, SEQS, TP } from './support.js';
-import { twinStudy } from './twin.js';
-
-/** A minute of random arrivals, with lengths spread over a factor of twenty. */
-function traffic() {
-  const random = seededRandom('traffic');
-  const times = Array.from({ length: 600 }, () => 60 * random()).sort((a, b) => a - b);
-  const requests = times.map((atS, conversation) => ({
-    atS,
-    conversation,
-    inputTokens: Math.round(400 * 20 ** random()),
-    outputTokens: Math.round(20 * 20 ** random()),
-  }));
-  return { requests, durationS: 60, blockTokens: 512 };
-}
+import { randomTraffic, twinStudy } from './twin.js';
 
 const SPACE = { [TP]: [1, 2, 4], [SEQS]: [8, 32, 128] };
 const studyWith = (search) =>
-  twinStudy(traffic(), {
+  twinStudy(randomTraffic(), {
     args: { [TP]: 4, [SEQS]: 8 },
     space: SPACE,
     slo: { ttft_ms: 1000, tpot_ms: 30 },

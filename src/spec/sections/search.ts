@@ -18,7 +18,7 @@ const searchKeys = z.strictObject({
   max_probes: count.max(20).default(6),
   max_trials: count.max(MAX_TRIALS).default(12),
   /** The search stops once no trial is expected to raise the best score by this share. */
-  min_gain: z.number().min(0).max(1, 'expected a share of at most 1: write 0.02 for 2%').default(0.015),
+  min_gain: z.number().min(0).max(1, 'expected a share of at most 1: write 0.02 for 2%').default(0.007),
   max_gpu_hours: positive.optional(),
   max_duration: positiveDuration.optional(),
   max_parallel_trials: count.optional(),
