@@ -21,7 +21,7 @@ export function plotOf(outcomes: Outcome[]): string {
   );
   const legend = strategies.map((strategy, i) => ({ strategy, share: 0.46 - 0.055 * i }));
   const svg = Plot.plot({
-    document: parseHTML('').document,
+    document: parseHTML('<html></html>').document,
     width: 760,
     height: 440,
     marginTop: 30,
