@@ -26,6 +26,7 @@ export interface Job {
 const bench = (...names: string[]) => names.map((name) => `bench/search/${name}`);
 const TRUTH_CODE = [
   'src/slo',
+  'src/support',
   'src/workload',
   'src/twin',
   'src/engines',

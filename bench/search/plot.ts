@@ -26,7 +26,6 @@ export function plotOf(outcomes: Outcome[]): string {
     height: 440,
     marginTop: 30,
     marginBottom: 40,
-    style: 'background: white; color: #24292f; font-size: 13px',
     x: {
       type: 'log',
       label: 'GPU-hours, confirmation included (simulated)',
@@ -55,6 +54,7 @@ export function plotOf(outcomes: Outcome[]): string {
       }),
     ],
   });
+  svg.setAttribute('style', 'background: white; color: #24292f; font-size: 13px');
   svg.setAttribute('xmlns', 'http://www.w3.org/2000/svg');
   return `${svg.outerHTML}\n`;
 }
