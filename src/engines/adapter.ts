@@ -172,6 +172,8 @@ export interface EngineAdapter {
   sidePortFlag?: string;
   /** The router for `context.workers`, given the router role's own flags. Null if the engine has none for them. */
   router(args: Args, context: LaunchContext): Router | null;
+  /** Its workers announce themselves to the router once loaded, and their own health checks do not tell. */
+  workersRegister?: boolean;
   /** Whether even a single server takes its requests through a router. */
   needsRouter?(mode: RequestMode): boolean;
   /** What precedes every path of the API. */

@@ -43,7 +43,8 @@ export function loadModel(flags: Flags, name: string): LoadedModel {
     );
   }
   allocate(memory, engine, fitsContext);
-  const transferMs = isDecoder ? splitEngine(engine, engine, memory).transferMs : null;
+  const split = splitEngine(engine, engine, memory);
+  const transferMs = isDecoder ? (tokens: number): number => split.transferMs(tokens) : null;
   return { engine, vocabSize: model.vocab_size, transferMs };
 }
 

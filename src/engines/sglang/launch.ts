@@ -2,7 +2,8 @@ import type { Args } from '../../spec/schema.js';
 import { valueAt } from '../../support/plain-data.js';
 import type { Invocation, LaunchContext, Router } from '../adapter.js';
 import { renderPlain, withAdded } from '../flags.js';
-import { gatewayArgv, listedIn } from '../routers.js';
+import { gatewayArgv, isSplit, listedIn } from '../routers.js';
+import { router as vllmRouter } from '../vllm/launch.js';
 import { MODE, MODEL, TRANSFER } from './flags.js';
 
 export function launch(args: Args, context: LaunchContext): Invocation {
@@ -26,12 +27,21 @@ function sideOf({ role, requestMode, sidePort }: LaunchContext): Args {
   return { [MODE]: role, 'disaggregation-bootstrap-port': role === 'prefill' ? sidePort : null };
 }
 
+/**
+ * SGLang's router refuses prompts that are token ids, which redline sends. Its small Python mode hands them on, but
+ * serves only a split, and at random. For whole servers, vLLM's fork of it does.
+ */
 export function router(args: Args, context: LaunchContext): Router {
+  if (!isSplit(context)) return vllmRouter(args, context);
+  const hasPolicy = Object.keys(args).some((flag) => flag.endsWith('policy'));
   const healthy = (page: unknown): unknown[] =>
     listedIn(page, 'workers').filter((worker) => valueAt(worker, 'is_healthy') === true);
   return {
     program: ['python3', '-m', 'sglang_router.launch_router'],
-    argv: gatewayArgv(args, context, { flag: 'pd-disaggregation', bootstraps: true }),
+    argv: gatewayArgv({ 'mini-lb': !hasPolicy, ...args }, context, {
+      flag: 'pd-disaggregation',
+      bootstraps: true,
+    }),
     env: {},
     // Its `/health` is always 200, and its `/readiness` is content with one worker of each role.
     readyWhen: { '/workers': (page) => healthy(page).length >= context.workers.length },

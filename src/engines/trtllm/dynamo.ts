@@ -31,7 +31,7 @@ function launch(args: Args, context: LaunchContext): Invocation {
     }),
     env: {
       ...runtimeEnv(context),
-      // A worker takes no requests over HTTP. This port has its health and its metrics.
+      // A worker takes no requests over HTTP. This port has its metrics.
       DYN_SYSTEM_HOST: context.host,
       DYN_SYSTEM_PORT: String(context.port),
       DYN_TRTLLM_PUBLISH_METRICS: 'true',
@@ -47,6 +47,7 @@ function runtimeEnv({ host, folder, workers }: LaunchContext): Record<string, st
     DYN_DISCOVERY_BACKEND: 'file',
     DYN_FILE_KV: `${folder}/.dynamo-${workers[0]?.port}`,
     DYN_REQUEST_PLANE: 'tcp',
+    DYN_EVENT_PLANE_HOST: host,
     DYN_TCP_RPC_HOST: host,
     DYN_TCP_RESPONSE_STREAM_HOST: host,
   };
@@ -76,6 +77,7 @@ export const trtllmDynamo: EngineAdapter = {
   requestModes: ['chat', 'prefill_only'],
   launch,
   router,
+  workersRegister: true,
   needsRouter: () => true,
   metrics: { ...trtllm.metrics, path: '/metrics' },
 };

@@ -93,7 +93,7 @@ export const vllm: EngineAdapter = {
   failureSigns: FAILURE_SIGNS,
   deathSign: /Engine core initialization failed|EngineDeadError|: error: (unrecognized arguments|argument )/,
   kvCapacityTokens(line) {
-    const tokens = /GPU KV cache size: ([\d,]+) tokens/.exec(line)?.[1];
+    const tokens = /\bKV cache size: ([\d,]+) tokens/.exec(line)?.[1];
     return tokens ? Number(tokens.replaceAll(',', '')) : null;
   },
 };

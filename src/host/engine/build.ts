@@ -50,7 +50,8 @@ function versionCommand(adapter: EngineAdapter, command: string[], fileHead: str
   const { pythonPackage: name, program, version } = adapter;
   // A Python engine takes many seconds to import. Its entry point's own interpreter can read what is installed.
   const interpreter = name && pythonOf(name, command, fileHead);
-  if (interpreter) return [interpreter, '-c', `import importlib.metadata as m; print(m.version("${name}"))`];
+  const installed = `(d.version for n in ("${name}", "${name}-cpu") for d in m.distributions(name=n))`;
+  if (interpreter) return [interpreter, '-c', `import importlib.metadata as m; print(next${installed})`];
   // A subcommand such as `serve` does not know the flag.
   const endsInSubcommand = command.length > 1 && command.at(-1) === program[1];
   return [...(endsInSubcommand ? command.slice(0, -1) : command), ...version.argv];

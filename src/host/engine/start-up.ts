@@ -33,12 +33,11 @@ export interface StartUp {
 /** Starts the processes, and takes them through health, a real completion and the warm-up. Throws EngineFailure. */
 export async function startUp(group: ProcessGroup, options: StartUp): Promise<Ready> {
   const { study, signal } = options;
+  const { keepAlive, requestFields, workersRegister = false } = adapterFor(study.spec.engine.kind);
   const limitS = study.spec.engine.ready_timeout;
-  const late = new Symptom(
-    'ready_timeout',
-    `the engine was not ready within engine.ready_timeout (${limitS} s)`,
-  );
-  const deadline = setTimeout(() => group.condemn(late), Math.min(limitS * 1000, MAX_TIMER_MS));
+  const late = `the engine was not ready within engine.ready_timeout (${limitS} s)`;
+  const giveUp = (): void => group.condemn(new Symptom('ready_timeout', late, loading()[0]?.api));
+  const deadline = setTimeout(giveUp, Math.min(limitS * 1000, MAX_TIMER_MS));
   let wasHealthy = false;
   const healthy = new Set<EngineProcess>();
   const loading = (): EngineProcess[] =>
@@ -53,10 +52,14 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   const alive = AbortSignal.any([signal, group.died]);
   const hangMs = options.hangMs * COLD_PATIENCE;
   try {
-    await bringUp(group, healthy, alive);
+    // All workers at once, and then the router, as some routers give up on a worker that is still loading.
+    const routers = group.processes.filter((process) => !group.workers.includes(process));
+    await startAll(group.workers, alive);
+    if (!workersRegister) await awaitAll(group.workers, healthy, alive);
+    await startAll(routers, alive);
+    await awaitAll(routers, healthy, alive);
     wasHealthy = healthy.has(group.front);
     group.forgetCauses();
-    const { keepAlive, requestFields } = adapterFor(study.spec.engine.kind);
     const target = await discoverTarget(group.api.url, {
       model: group.servedName,
       apiKey: group.api.apiKey,
@@ -85,24 +88,25 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   }
 }
 
-/** All workers at once, then the router, as some routers give up on a worker that is still loading. */
-async function bringUp(group: ProcessGroup, healthy: Set<EngineProcess>, signal: AbortSignal): Promise<void> {
-  for (const stage of [
-    group.workers,
-    group.processes.filter((process) => !group.workers.includes(process)),
-  ]) {
-    for (const process of stage) {
-      signal.throwIfAborted();
-      await process.start();
-    }
-    await Promise.all(
-      stage.map(async (process) => {
-        const saysSo = await awaitHealth(process.api, signal);
-        for (const [path, passes] of Object.entries(process.plan.readyWhen ?? {})) {
-          await awaitPage(process.api, path, passes, signal);
-        }
-        if (saysSo) healthy.add(process);
-      }),
-    );
+async function startAll(processes: EngineProcess[], signal: AbortSignal): Promise<void> {
+  for (const process of processes) {
+    signal.throwIfAborted();
+    await process.start();
   }
+}
+
+/** Waits until each is up. Those that have a health check join `healthy`. */
+async function awaitAll(
+  processes: EngineProcess[],
+  healthy: Set<EngineProcess>,
+  signal: AbortSignal,
+): Promise<void> {
+  const waits = processes.map(async (process) => {
+    const saysSo = await awaitHealth(process.api, signal);
+    for (const [path, passes] of Object.entries(process.plan.readyWhen ?? {})) {
+      await awaitPage(process.api, path, passes, signal);
+    }
+    if (saysSo) healthy.add(process);
+  });
+  await Promise.all(waits);
 }
