@@ -30,7 +30,8 @@ let peakStreams = 0;
 
 async function handle(request: IncomingMessage, response: ServerResponse): Promise<void> {
   const arrivedMs = performance.now();
-  if (request.url === '/v1/models' || request.url === '/health') return void response.end('{"data":[{"id":"bench"}]}');
+  if (request.url === '/v1/models' || request.url === '/health')
+    return void response.end('{"data":[{"id":"bench"}]}');
   if (request.url !== '/v1/completions') return void response.writeHead(404).end();
   const step = streamOf((await json(request)) as Body, response);
   response.writeHead(200, { 'content-type': 'text/event-stream' }).flushHeaders();

@@ -119,6 +119,18 @@ describe('ShareGPT', () => {
     expect((await load(table)).notes).toEqual([expect.stringContaining('trace.arrival_rate')]);
   });
 
+  test('an unknown speaker is not taken for either side', async () => {
+    const chat = {
+      conversations: [
+        { from: ' Human', value: 'a' },
+        { from: 'customer', value: 'b' },
+      ],
+    };
+    expect(await problemsOf(load(jsonl([chat])))).toMatchObject([
+      { message: expect.stringMatching(/^conversations\[1\].from: .*"customer"/) },
+    ]);
+  });
+
   test('each reply is a request with all that was said before it', async () => {
     const said = [
       ['gpt', 'stray'],
