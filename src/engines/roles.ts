@@ -86,9 +86,15 @@ export function defaultSpaceOf(
   return space;
 }
 
-/** All of a spec that decides which programs run and which files they read, by key. Flags and variables aside. */
-export function programsOf({ engine }: Pick<Spec, 'engine'>): Record<string, unknown> {
+/** All of a spec that decides which programs run, and which files and addresses they reach, by key. Flags and variables aside. */
+export function programsOf({
+  engine,
+  llm,
+  quality,
+}: Pick<Spec, 'engine' | 'llm' | 'quality'>): Record<string, unknown> {
   const keys = {
+    llm,
+    quality,
     'engine.image': engine.image,
     'engine.docker_args': engine.docker_args,
     'engine.counters': engine.counters,

@@ -74,12 +74,13 @@ export function approvalFolder(): string {
 }
 
 /** The model counts as part of the program, as loading one can run its code. */
-function programOf({ engine, model }: Spec): string {
+function programOf(spec: Spec): string {
+  const { engine, model } = spec;
   return canonicalJson({
     kind: engine.kind,
     command: engine.command,
     model: model.id,
-    ...programsOf({ engine }),
+    ...programsOf(spec),
   });
 }
 

@@ -40,6 +40,8 @@ export function* engineProblems(input: unknown): Iterable<Problem> {
   ];
   const flags = owners.flatMap(({ key, knob }) => read(`${key}.args`, `${knob}args.`));
   const variables = owners.flatMap(({ key, knob }) => read(`${key}.env`, `${knob}env.`));
+  const evaluations = childrenOf(valueAt(input, 'quality')).map(([index]) => `quality.${index}`);
+  variables.push(...evaluations.flatMap((key) => read(`${key}.env`, 'env.')));
   const space = read('search.space', '', true);
   yield* doubles(flags);
   yield* doubles(space);
@@ -51,7 +53,8 @@ export function* engineProblems(input: unknown): Iterable<Problem> {
     const message = spaceMessage(setting, input);
     if (message) yield { key: setting.key, message };
   }
-  for (const key of [...owners.map((owner) => `${owner.key}.command`), 'engine.docker_args']) {
+  const commands = [...owners.map(({ key }) => key), ...evaluations].map((key) => `${key}.command`);
+  for (const key of [...commands, 'engine.docker_args']) {
     yield* commandSecrets(key, valueAt(input, key), adapter);
   }
   yield* roleProblems(input, adapter);

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { engine, type args, type env, type flagValue } from './sections/engine.js';
+import { llm } from './sections/llm.js';
 import { count } from './sections/numbers.js';
+import { quality } from './sections/quality.js';
 import { search } from './sections/search.js';
 import { load, slo, trace } from './sections/traffic.js';
 
@@ -25,6 +27,8 @@ export const specSchema = z.strictObject({
   slo: slo.prefault({}),
   search: search.prefault({}),
   load: load.optional(),
+  llm: llm.optional(),
+  quality: quality.optional(),
   seed_from: z.string().min(1).optional(),
 });
 

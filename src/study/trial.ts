@@ -144,6 +144,10 @@ export interface Trial extends TrialPlan, Omit<Conclusion, 'outcome'> {
   origin: Origin | null;
   /** Why it cannot win in spite of its score, such as an expectation that it missed. */
   disqualified?: string;
+  /** Stopped with its study, so any score is only a lower bound. It goes on if the study does. */
+  cut_short?: boolean;
+  /** For an evaluation, each score by its name. */
+  quality?: Record<string, number>;
 }
 
 export function newTrial(id: number, plan: TrialPlan, now: Date): Trial {

@@ -15,6 +15,11 @@ export interface Chunk {
   gzip_base64: string;
 }
 
+export function chunkOf(bytes: Buffer, offset = 0): Chunk {
+  const gzip_base64 = gzipSync(bytes, { level: 1 }).toString('base64');
+  return { offset, next_offset: offset + bytes.length, more: bytes.length === CHUNK_BYTES, gzip_base64 };
+}
+
 export function chunkBytes(chunk: Chunk): Buffer {
   return gunzipSync(Buffer.from(chunk.gzip_base64, 'base64'), { maxOutputLength: CHUNK_BYTES });
 }
@@ -25,8 +30,7 @@ export async function readChunk(path: string, offset: number): Promise<Chunk | n
   if (!file) return null;
   try {
     const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(CHUNK_BYTES), 0, CHUNK_BYTES, offset);
-    const gzip_base64 = gzipSync(buffer.subarray(0, bytesRead), { level: 1 }).toString('base64');
-    return { offset, next_offset: offset + bytesRead, more: bytesRead === CHUNK_BYTES, gzip_base64 };
+    return chunkOf(buffer.subarray(0, bytesRead), offset);
   } finally {
     await file.close();
   }

@@ -1,6 +1,8 @@
 import type { Decision } from '../study/result.js';
+import { nextTrialId } from '../study/state.js';
 import type { TrafficSketch } from '../twin/sketch.js';
-import { control, decide, onHost, rethrowIfCanceled } from './proxies.js';
+import { storedTrialFolder } from './names.js';
+import { control, decide, onHost, rethrowIfCanceled, store } from './proxies.js';
 import type { StudyRun } from './study-run.js';
 
 const WAIT: Decision = { kind: 'wait' };
@@ -24,7 +26,15 @@ export class Proposer {
   private async propose(): Promise<Decision> {
     this.traffic ??= await this.sketchTraffic();
     const traffic = this.traffic?.length ? this.traffic : undefined;
-    return control('propose the next config').propose({ ...this.run.history(), traffic });
+    const history = this.run.history();
+    const decision = await control('propose the next config').propose({ ...history, traffic });
+    const { llm, name } = history.study.spec;
+    // When to stop, and what to confirm, stay with the built-in search.
+    if (!llm || decision.kind !== 'launch' || decision.plan.purpose !== 'search') return decision;
+    const { plan, transcript } = await control('ask the LLM').askLlm(llm, history, decision.plan);
+    const path = `${storedTrialFolder(name, nextTrialId(history.trials))}/llm.json`;
+    await store('save the prompt and the reply').writeChunk(path, transcript);
+    return { kind: 'launch', plan };
   }
 
   /** With no host to ask, one proposal is made without the twin. */

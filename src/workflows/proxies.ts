@@ -7,29 +7,32 @@ import {
   type ActivityInterfaceFor,
   type ActivityOptions,
 } from '@temporalio/workflow';
+import type { AdviceActivities } from '../activities/advice.js';
 import type { FleetActivities } from '../activities/fleet.js';
 import type { HostActivities } from '../activities/host.js';
 import type * as searchActivities from '../activities/search.js';
 import type { StoreActivities } from '../activities/store.js';
 import { hostQueue, STORE_QUEUE, WORKFLOW_QUEUE } from './names.js';
 
+type Decisions = typeof searchActivities & FleetActivities;
+
 /** For work that is safe to repeat: it waits out a dead worker or a full disk, however long. */
 const PATIENT = {
   startToCloseTimeout: '1h',
   heartbeatTimeout: '10s',
-  retry: { initialInterval: '1s', maximumInterval: '15s' },
+  retry: { initialInterval: '500ms', backoffCoefficient: 1.3, maximumInterval: '15s' },
 } satisfies ActivityOptions;
 
 /**
  * Quick decisions. They are activities so that their answers are recorded: the search can then change
  * without breaking a running study.
  */
-export const decide = proxyLocalActivities<typeof searchActivities & FleetActivities>({
+export const decide = proxyLocalActivities<Decisions>({
   startToCloseTimeout: '30s',
   retry: PATIENT.retry,
 });
 
-export function control(summary: string): ActivityInterfaceFor<typeof searchActivities & FleetActivities> {
+export function control(summary: string): ActivityInterfaceFor<Decisions & AdviceActivities> {
   return proxyActivities({ ...PATIENT, taskQueue: WORKFLOW_QUEUE, summary });
 }
 

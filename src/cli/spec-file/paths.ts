@@ -37,8 +37,9 @@ function from(folder: string, path: string): string {
   return /^~(\/|$)/.test(path) ? resolve(homedir(), `.${path.slice(1)}`) : resolve(folder, path);
 }
 
-/** A role's command, flags and variables are read like the shared ones. */
+/** The command, flags and variables of a role or an evaluation are read like the engine's. */
 function asShared(path: Path): Path {
+  if (path[0] === 'quality' && path[2] !== 'cwd') return ['engine', ...path.slice(2)];
   return path[0] === 'engine' && path[1] === 'roles' ? ['engine', ...path.slice(3)] : path;
 }
 
@@ -47,6 +48,7 @@ function isPath(text: string, path: Path, found: string | undefined): boolean {
   const key = path.join('.');
   if (key === 'trace.path' || key === 'model.config' || /^engine\.counters\.\d+\.file$/.test(key))
     return true;
+  if (/^quality\.\d+\.cwd$/.test(key)) return true;
   if (key === 'model.id') return isSpelledRelative(text) || found !== undefined || text.endsWith('.gguf');
   if (key === 'seed_from') return !studyName.safeParse(text).success || existsSync(`${found}/summary.json`);
   if (key === 'engine.command.0' && text.includes('/')) return true;

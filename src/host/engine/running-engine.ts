@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { EngineSnapshot } from '../../engines/adapter.js';
 import type { ReplayProgress } from '../../load/progress.js';
 import { replay } from '../../load/replay.js';
+import type { Target } from '../../load/target.js';
 import type { Config } from '../../study/config.js';
 import type { Grant } from '../../study/fleet.js';
 import type { Observation, ProbePlan, Tally } from '../../study/probe.js';
@@ -11,6 +12,7 @@ import { significant } from '../../support/numbers.js';
 import type { Site } from '../site.js';
 import { reserveEndpoints } from './address.js';
 import { Counters } from './counters.js';
+import { EngineFailure } from './failure.js';
 import { engineLoad } from './load-meter.js';
 import { ProcessGroup } from './process-group.js';
 import { alterationsOf, withFreeMemory } from './read-back.js';
@@ -99,6 +101,18 @@ export class RunningEngine {
       observation: { ...plan, ...tally, ended, number, started_at, host, engine, gpus, ...counted },
       failure,
     };
+  }
+
+  /** Lets another client use the engine. Throws EngineFailure if it dies or hangs, whatever that client made of it. */
+  async serve<T>(signal: AbortSignal, use: (target: Target, alive: AbortSignal) => Promise<T>): Promise<T> {
+    const { group, hangMs } = this;
+    const alive = AbortSignal.any([signal, group.died]);
+    const watch = { api: group.api, hangMs, onSymptom: (symptom: Symptom) => group.condemn(symptom) };
+    const used = watching(watch, () => use(this.ready.target, alive));
+    await used.catch(() => undefined);
+    const failure = await this.settle(signal);
+    if (failure) throw new EngineFailure(failure, true);
+    return used;
   }
 
   stop(): Promise<void> {
