@@ -42,7 +42,7 @@ export async function gatherEvidence(
     const ofType = (wanted: string) => (activities.get(name) ?? []).filter(({ type }) => type === wanted);
     return {
       name,
-      calls: ofType('probe').map(callOf),
+      calls: [...ofType('probe'), ...ofType('recallProbe')].map(callOf),
       stored: stored.get(name) ?? [],
       replays: ofType('launch').flatMap((launch) => replaysAfter(launch, engines)),
     };

@@ -1,4 +1,5 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { ApplicationFailure } from '@temporalio/common';
 import { chooseHost } from '../fleet/choose-host.js';
 import { unpackPool, type PackedPool } from '../fleet/packed-pool.js';
 import { emptyPool, type Pool } from '../fleet/pool.js';
@@ -12,8 +13,8 @@ import { poolWorkflowId, WORKFLOW_QUEUE } from '../workflows/names.js';
 import { hasRoomQuery, packedPoolQuery } from '../workflows/pool-queries.js';
 
 export interface FleetActivities {
-  /** The host that is to resolve a spec, or what is missing. */
-  findHost(spec: Spec): Promise<{ host: string } | { missing: string }>;
+  /** The host that is to resolve a spec, or what is missing. While that is what the caller `knows`, it is retried. */
+  findHost(spec: Spec, knows?: string): Promise<{ host: string } | { missing: string }>;
   requestLease(gpuKind: string, request: LeaseRequest): Promise<void>;
   /** The rulings that their holders have not been told yet. */
   scheduleLeases(pool: PackedPool): Promise<Ruling[]>;
@@ -36,7 +37,7 @@ export function fleetActivities(client: Client, searchable: boolean): FleetActiv
   }
 
   return {
-    async findHost(spec) {
+    async findHost(spec, knows) {
       const simulated = spec.engine.kind === 'sim';
       const pools = await Promise.all(
         (simulated ? [poolWorkflowId(SIM_GPU_KIND)] : await poolIds()).map(readPool),
@@ -49,7 +50,11 @@ export function fleetActivities(client: Client, searchable: boolean): FleetActiv
       const kinds = pools.flatMap(({ hosts }) => hosts[0]?.gpus[0]?.kind ?? []).join(', ');
       const wanted = simulated ? 'simulated GPUs' : (spec.hardware.gpu_kind ?? 'real hardware');
       const connected = kinds ? `the connected hosts have: ${kinds}` : 'none is connected';
-      return { missing: `a host with ${wanted} (${connected}); start "redline worker" on one` };
+      const missing = `a host with ${wanted} (${connected}); start "redline worker" on one`;
+      // Retries, unlike a loop in the workflow, add nothing to a history however long the wait.
+      if (missing === knows)
+        throw ApplicationFailure.create({ message: `waiting for ${missing}`, category: 'BENIGN' });
+      return { missing };
     },
 
     async requestLease(gpuKind, request) {

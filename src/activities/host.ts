@@ -2,8 +2,9 @@ import { readdir } from 'node:fs/promises';
 import { Context } from '@temporalio/activity';
 import { isApproved } from '../host/approval.js';
 import { RunningEngine } from '../host/engine/running-engine.js';
+import { runEvaluation } from '../host/evaluation.js';
 import type { GpuHost } from '../host/gpu-host.js';
-import { probeOnce, type ProbeOutcome } from '../host/probe-journal.js';
+import { keptProbe, probeOnce, type ProbeOutcome } from '../host/probe-journal.js';
 import { Resolver } from '../host/resolver.js';
 import { judge } from '../slo/judge.js';
 import type { Slo, Spec } from '../spec/schema.js';
@@ -35,7 +36,11 @@ export interface HostActivities {
   /** Returns once the engine has completed real requests. */
   launch(lease: string, study: Study, config: Config): Promise<Launch>;
   probe(lease: string, plan: ProbePlan, number: number): Promise<ProbeOutcome>;
+  /** A probe that ended here, though its result never reached the history. Needs no lease. */
+  recallProbe(folder: string, plan: ProbePlan, number: number): Promise<ProbeOutcome | null>;
   evaluateSlo(tally: Tally, slo: Slo): Promise<Judgement>;
+  /** Runs one of the spec's evaluations against the engine, and returns its score. */
+  evaluateQuality(lease: string, study: Study, name: string): Promise<number>;
   listFiles(folder: string): Promise<string[]>;
   readChunk(path: string, offset: number): Promise<Chunk | null>;
 }
@@ -51,6 +56,14 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
   async function demandApproval(spec: Spec, config?: Config): Promise<void> {
     if (options.requireApproval && !(await isApproved(spec, config)))
       throw new NotApproved('not approved yet');
+  }
+
+  async function launched(lease: string) {
+    const context = Context.current();
+    const { engine, lease: site, ended } = await holdings.find(lease);
+    if (!engine) throw new RedlineError('no engine runs under this lease');
+    const signal = AbortSignal.any([context.cancellationSignal, ended]);
+    return { engine, site: await site, signal, show: (details: unknown) => showProgress(context, details) };
   }
 
   return {
@@ -105,17 +118,25 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
     },
 
     async probe(lease, plan, number) {
-      const context = Context.current();
-      const { engine, lease: site, ended } = await holdings.find(lease);
-      if (!engine) throw new RedlineError('no engine runs under this lease');
-      const signal = AbortSignal.any([context.cancellationSignal, ended]);
-      return probeOnce((await site).folder, plan, number, () =>
-        unlessEnded(
-          signal,
-          engine.probe(plan, number, { signal, onProgress: (now) => showProgress(context, now) }),
-        ),
+      const { engine, site, signal, show } = await launched(lease);
+      return probeOnce(site.folder, plan, number, () =>
+        unlessEnded(signal, engine.probe(plan, number, { signal, onProgress: show })),
       );
     },
+
+    async evaluateQuality(lease, { spec }, name) {
+      await demandApproval(spec);
+      const { engine, site, signal, show } = await launched(lease);
+      const evaluation = spec.quality?.find((one) => one.name === name);
+      if (!evaluation) throw new RedlineError(`the spec has no evaluation ${name}`);
+      const onLine = (line: string): void => show({ last_line: line });
+      const scored = engine.serve(signal, (target, alive) =>
+        runEvaluation(evaluation, target, site, { signal: alive, onLine }),
+      );
+      return unlessEnded(signal, scored);
+    },
+
+    recallProbe: (folder, plan, number) => keptProbe(inside(host.dir, folder), plan, number),
 
     evaluateSlo: async (tally, slo) => judge(tally, slo),
 

@@ -15,7 +15,7 @@ export interface StoreActivities extends MatrixActivities {
   /** The stored study that a run of this spec goes on with. Refuses a spec that differs from it. */
   loadStudy(spec: Spec): Promise<StudyState | null>;
   /** Stores a new study, or gives the stored one if nothing under it has changed. */
-  openStudy(study: Study, now: string): Promise<StudyState>;
+  openStudy(study: Study, now: string, fresh: boolean): Promise<StudyState>;
   /** `update.trials` holds only the trials that changed. */
   saveStudy(update: StudyState): Promise<void>;
   /** An earlier measurement of this baseline; or the study that is making one; or the trial, now claimed. */
@@ -55,8 +55,12 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
     await store.write(resultOf({ ...update, trials: mergeTrials(stored?.trials ?? [], update.trials) }));
   }
 
-  async function importTrials(study: Study, from: string): Promise<{ trials: Trial[]; note: string }> {
-    return seedTrials(await store.find('study', from, 'seed_from'), study);
+  async function importTrials(
+    study: Study,
+    from: string,
+    fresh = false,
+  ): Promise<{ trials: Trial[]; note: string }> {
+    return seedTrials(await store.find('study', from, 'seed_from'), study, fresh);
   }
 
   async function isRunning(name: string): Promise<boolean> {
@@ -73,14 +77,14 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
 
     loadStudy: (spec) => unlessChanged(spec.name, (stored) => settingDifferences(stored.study.spec, spec)),
 
-    openStudy: (study, now) =>
+    openStudy: (study, now, fresh) =>
       inTurn(async () => {
         const { name, seed_from } = study.spec;
         const stored = await unlessChanged(name, (earlier) => changesUnder(earlier.study, study));
         if (stored) return withFilesOf(study.spec, stored);
         const state = newState(study, now);
         if (seed_from) {
-          const { trials, note } = await importTrials(study, seed_from);
+          const { trials, note } = await importTrials(study, seed_from, fresh);
           Object.assign(state, { trials, notes: [note] });
         }
         await store.write(resultOf(state));

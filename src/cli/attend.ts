@@ -99,7 +99,7 @@ async function startAndFollow(
   const args = [input, { fresh: options.fresh ?? false }];
   const started = await start(session, runnable.kind, name, args);
   say(
-    `${started ? 'Started' : 'Re-attached to'} ${name}.${session.uiUrl ? ` Temporal UI: ${session.uiUrl}` : ''}`,
+    `${started ? 'Started' : 'Re-attached to'} ${name}.${session.uiUrl ? ` Temporal UI: ${session.uiUrl}/namespaces/default/workflows/${name}` : ''}`,
   );
 
   const detachAtMs = Date.now() + DETACH_PATIENCE_MS;
@@ -143,7 +143,12 @@ async function start(session: Session, kind: Kind, name: string, args: unknown[]
   if (!session.isCluster) ofKind(kind, await session.store.readAny(name), 'name');
   try {
     await session.call((client) =>
-      client.workflow.start(kind, { workflowId: name, taskQueue: WORKFLOW_QUEUE, args }),
+      client.workflow.start(kind, {
+        workflowId: name,
+        taskQueue: WORKFLOW_QUEUE,
+        args,
+        staticSummary: `a redline ${KIND_NAMES[kind]}`,
+      }),
     );
     return true;
   } catch (error) {

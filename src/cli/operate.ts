@@ -51,8 +51,7 @@ export async function send<Name extends CommandName>(
   command: Name,
   input: CommandInput<Name>,
 ): Promise<string> {
-  const problems = COMMANDS[command].safeParse(input).error?.issues;
-  if (problems) throw new InputError(problems.map(({ path, message }) => ({ key: path.join('.'), message })));
+  refuseIfMalformed(command, input);
   const startWorkflowOperation = new WithStartWorkflowOperation('study', {
     workflowId: spec.name,
     taskQueue: WORKFLOW_QUEUE,
@@ -71,6 +70,11 @@ export async function send<Name extends CommandName>(
   }
 }
 
+function refuseIfMalformed(command: CommandName, input: unknown): void {
+  const problems = COMMANDS[command].safeParse(input).error?.issues;
+  if (problems) throw new InputError(problems.map(({ path, message }) => ({ key: path.join('.'), message })));
+}
+
 /** Waits until the study has stopped its engines and written its result. */
 export async function awaitClose(session: Session, name: string): Promise<void> {
   const closed = session.call((client) => client.workflow.getHandle(name).result(), COMMAND_TIMEOUT_MS);
@@ -87,6 +91,7 @@ export async function approveChanges(
   from: number | undefined,
   set: Args,
 ): Promise<void> {
+  refuseIfMalformed('propose', { set });
   const base =
     result?.trials.find(({ id }) => id === from)?.config ?? result?.study.baseline ?? baselineOf(spec);
   if (!(await isApproved(spec)) || !(await isApproved(spec, base))) return;

@@ -22,15 +22,28 @@ export async function probeOnce(
   number: number,
   measure: () => Promise<ProbeOutcome>,
 ): Promise<ProbeOutcome> {
-  const path = join(folder, `.probe-${number}.json`);
-  const kept = await readFile(path, 'utf8').then(
-    (text) => JSON.parse(text) as { plan: ProbePlan; outcome: ProbeOutcome },
-    () => null,
-  );
-  if (kept && JSON.stringify(kept.plan) === JSON.stringify(plan)) return kept.outcome;
+  const kept = await keptProbe(folder, plan, number);
+  if (kept) return kept;
+  const path = pathOf(folder, number);
   const outcome = await measure();
   await writeFileAtomic(path, JSON.stringify({ plan, outcome })).catch((error: unknown) =>
     log.warn({ path, reason: messageOf(error) }, 'cannot keep a copy of a probe'),
   );
   return outcome;
+}
+
+export async function keptProbe(
+  folder: string,
+  plan: ProbePlan,
+  number: number,
+): Promise<ProbeOutcome | null> {
+  const kept = await readFile(pathOf(folder, number), 'utf8').then(
+    (text) => JSON.parse(text) as { plan: ProbePlan; outcome: ProbeOutcome },
+    () => null,
+  );
+  return kept && JSON.stringify(kept.plan) === JSON.stringify(plan) ? kept.outcome : null;
+}
+
+function pathOf(folder: string, number: number): string {
+  return join(folder, `.probe-${number}.json`);
 }

@@ -26,7 +26,10 @@ export class Resolver {
   /** Hosts share no files: one path can hold another trace, model or engine build on each. */
   async verify(study: Study, signal: AbortSignal): Promise<void> {
     if (this.verified.has(keyOf(study))) return;
-    const here = { ...(await this.resolve(study.spec, signal)), hardware: study.hardware };
+    const resolved = await this.resolve(study.spec, signal);
+    // A window of another file is checked as it is read.
+    const windows = [...resolved.trace.windows, ...study.trace.windows.filter(({ file }) => file)];
+    const here = { ...resolved, hardware: study.hardware, trace: { ...resolved.trace, windows } };
     const fields = differingFields(fingerprintOf(study, study.baseline), fingerprintOf(here, study.baseline));
     if (fields.length === 0) return void this.verified.add(keyOf(study));
     const message = `on ${this.host.name}, this differs from when the study began: ${fields.join(', ')}`;

@@ -71,7 +71,9 @@ function unanswered(state: Cell['state'], reason: string | null): Answer {
 }
 
 function figuresOf(probe: Probe, gpus: number): Figures {
-  const { sampling_u, requests, request_rate, input_tokens, output_tokens, ttft_ms, tpot_ms } = probe;
+  const { sampling_u, requests, request_rate, input_tokens, ttft_ms, tpot_ms } = probe;
+  // In steady state, what the window's replies owe at its end is what earlier ones were given within it.
+  const output_tokens = probe.output_tokens + (probe.unfinished_tokens ?? 0);
   const perGpuSecond = (count: number): number =>
     requests > 0 ? significant((count * request_rate) / requests / gpus, 6) : 0;
   return {

@@ -52,7 +52,8 @@ export function newMatrixState(matrix: Matrix, parts: Resolved[], now: string): 
 /** The next launch: the smallest, so that a row which no host can take holds up no other. */
 export function nextJob(parts: Resolved[], pending: Cell[], alone: boolean): Job | undefined {
   const wanted = new Set(pending.map(cellKey));
-  const open = parts
+  const open = [...new Set(parts.map(({ row }) => row))]
+    .map((name) => parts.filter(({ row }) => row === name).reduce(joined))
     .map((part) => ({
       ...part,
       columns: part.columns.filter(({ name }) => wanted.has(cellKey({ row: part.row, column: name }))),
@@ -77,15 +78,28 @@ export function nextJob(parts: Resolved[], pending: Cell[], alone: boolean): Job
   };
 }
 
+/** One study for a row's windows in several files, so that it is launched once. */
+function joined(first: Resolved, { study, columns }: Resolved): Resolved {
+  const { trace } = first.study;
+  const file = { path: study.spec.trace.path, sha256: study.trace.sha256 };
+  const windows = [...trace.windows, ...study.trace.windows.map((window) => ({ ...window, file }))];
+  const added = columns.map((column) => ({ ...column, window: column.window + trace.windows.length }));
+  return {
+    ...first,
+    study: { ...first.study, trace: { ...trace, windows } },
+    columns: [...first.columns, ...added],
+  };
+}
+
 function gpusOf(study: Study): number {
   return totalGpus(study.spec.engine.kind, study.baseline, study);
 }
 
 /** Every row replays the same sample, so that its luck does not decide between them. */
 function measurementOf({ spec, trace }: Study, { window, load }: Column): Measurement {
-  const { start_s, duration_s } = trace.windows[window]!;
+  const { start_s, duration_s, file } = trace.windows[window]!;
   return {
-    window: { start_s, duration_s },
+    window: { start_s, duration_s, file },
     seed: spec.search.seed,
     goal: load ? { kind: 'fixed', ...load } : { kind: 'find_max' },
   };

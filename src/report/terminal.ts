@@ -5,6 +5,7 @@ import type { Ranked, StudyResult } from '../study/result.js';
 import { CPU_GPU_KIND } from '../study/study.js';
 import { maxBy, minBy } from '../support/numbers.js';
 import { counted, figure, percent, plain, table, timeSpan } from './text.js';
+import { findingLines } from './findings.js';
 import {
   configText,
   knobName,
@@ -189,6 +190,12 @@ function trialLines({ trials, study, simulated }: StudyResult): string[] {
       configText(trial, study.baseline),
     ]),
   ]);
-  const details = trials.map((trial) => trialDetails(trial).map((line) => `    ${plain(line)}`));
+  const details = trials.map((trial) => {
+    const { launch } = trial;
+    // For a lone server that ran as asked, there is nothing to check.
+    const isNotable = study.spec.engine.counters || launch?.altered?.length || launch?.processes[1];
+    const lines = [...trialDetails(trial), ...(isNotable ? findingLines(study.spec, trial) : [])];
+    return lines.map((line) => `    ${plain(line)}`);
+  });
   return [head, ...rows.flatMap((row, index) => [row, ...(details[index] ?? [])])];
 }

@@ -1,3 +1,4 @@
+import { isEvaluation } from '../quality/evaluation-trial.js';
 import type { FlagValue } from '../spec/schema.js';
 import { changesBetween, type Config, type Knob } from '../study/config.js';
 import type { Probe } from '../study/probe.js';
@@ -15,6 +16,7 @@ export function valueText(value: FlagValue): string {
 
 /** What sets a trial's config apart from the baseline. */
 export function configText(trial: Trial, baseline: Config): string {
+  if (isEvaluation(trial)) return `evaluates trial ${trial.confirms}`;
   if (trial.confirms !== undefined) return `confirms trial ${trial.confirms}`;
   const changes = changesBetween(baseline, trial.config);
   return changes.map(({ knob, to }) => `${knobName(knob)}=${valueText(to)}`).join(' ') || 'baseline';
@@ -32,17 +34,24 @@ export function outcomeText(trial: Trial): string {
   const { outcome, score, below, failure } = trial;
   if (outcome === null) return trial.phase ?? 'running';
   if (isGuideOnly(trial)) return 'guide only';
+  if (trial.quality && outcome === 'measured') {
+    return Object.entries(trial.quality)
+      .map(([name, value]) => `${name} ${figure(value)}`)
+      .join(', ');
+  }
   if (score) {
     const rate = `${score.at_least ? 'at least ' : ''}${figure(score.request_rate_per_gpu)} req/s/GPU`;
-    return score.rough ? `${rate}, rough` : rate;
+    return [rate, score.rough && 'rough', trial.cut_short && 'cut short', trial.disqualified && 'cannot win']
+      .filter(Boolean)
+      .join(', ');
   }
   if (below !== null) return `below ${figure(below)} req/s/GPU`;
   return failure && outcome !== 'canceled' ? `${outcome} (${failure.kind})` : outcome;
 }
 
 /** What a trial's row has no room for: its failure with the log lines, and where a reused result is from. */
-export function trialDetails({ failure, origin }: Trial): string[] {
-  const lines: string[] = [];
+export function trialDetails({ failure, origin, disqualified }: Trial): string[] {
+  const lines = disqualified ? [disqualified] : [];
   if (failure) {
     lines.push(
       failure.role && failure.role !== 'server' ? `${failure.role}: ${failure.message}` : failure.message,

@@ -29,7 +29,12 @@ export function contextOf({ spec, trace }: Study): ProbeContext {
 }
 
 export function factsOf({ windows }: ProbeContext, bounds: WindowBounds): WindowFacts {
-  const facts = windows.find((w) => w.start_s === bounds.start_s && w.duration_s === bounds.duration_s);
+  const facts = windows.find(
+    (w) =>
+      w.start_s === bounds.start_s &&
+      w.duration_s === bounds.duration_s &&
+      w.file?.path === bounds.file?.path,
+  );
   if (!facts) throw new Error(`the study has no window of ${bounds.duration_s} s at ${bounds.start_s} s`);
   return facts;
 }

@@ -72,11 +72,15 @@ export function summarizeLatency(
 
 export function summarizeReplies(
   records: RequestRecord[],
-): Pick<Tally, 'input_tokens' | 'output_tokens' | 'cached_tokens' | 'estimated' | 'errors'> {
+): Pick<
+  Tally,
+  'input_tokens' | 'output_tokens' | 'unfinished_tokens' | 'cached_tokens' | 'estimated' | 'errors'
+> {
   const cached = records.flatMap((record) => record.cachedTokens ?? []);
   return {
     input_tokens: sum(records.map((record) => record.promptTokens ?? record.plan.inputTokens)),
     output_tokens: sum(records.map((record) => record.outputTokens)),
+    unfinished_tokens: sum(records.map((r) => (r.finished ? 0 : r.plan.outputTokens - r.outputTokens))),
     cached_tokens: cached.length > 0 ? sum(cached) : null,
     estimated: records.filter((r) => r.finished && r.error === null && r.promptTokens === null).length,
     errors: commonestErrors(records),

@@ -1,6 +1,7 @@
 import { mkdir, readdir, readFile } from 'node:fs/promises';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
+import { z } from 'zod';
 import {
   type AnyResult,
   isMatrixResult,
@@ -19,6 +20,18 @@ import { inside, nullIfMissing } from '../system/chunks.js';
 const SUMMARY = 'summary.json';
 const SPEC = 'spec.json';
 const RUNS = 'runs';
+
+const part = z.looseObject({});
+const format = z.literal(RESULT_FORMAT);
+/** Enough to tell a result from a damaged or foreign file. */
+const storedShape = z.union([
+  z.looseObject({
+    format,
+    study: z.looseObject({ spec: part, baseline: part, hardware: part, engine: part, trace: part }),
+    trials: z.array(z.looseObject({ config: part, probes: z.array(part), measurements: z.array(part) })),
+  }),
+  z.looseObject({ format, cells: z.array(part), trials: z.array(part) }),
+]);
 
 type ResultOf<Wanted extends Kind> = Wanted extends 'study' ? StudyResult : MatrixResult;
 
@@ -125,7 +138,7 @@ export function nullIfUnreadable(error: unknown): null {
 async function readSummary(file: string): Promise<AnyResult | null> {
   const text = await readFile(file, 'utf8').catch(nullIfMissing);
   if (text === null) return null;
-  let result: Partial<Record<'format' | 'study' | 'trials' | 'cells', unknown>> | null;
+  let result: { format?: unknown } | null;
   try {
     result = JSON.parse(text) as typeof result;
   } catch (error) {
@@ -135,7 +148,7 @@ async function readSummary(file: string): Promise<AnyResult | null> {
   if (format > RESULT_FORMAT) {
     throw new InputError([{ file, message: `has format ${format}, which needs a newer redline` }]);
   }
-  if (result?.format !== RESULT_FORMAT || !(result.study ?? result.cells) || !Array.isArray(result.trials)) {
+  if (!storedShape.safeParse(result).success) {
     throw new InputError([{ file, message: "is not a study's result" }]);
   }
   return result as AnyResult;

@@ -1,6 +1,7 @@
 import type { Concept } from '../engines/adapter.js';
 import { canonicalArgs, totalGpus } from '../engines/config.js';
 import { adapterFor } from '../engines/index.js';
+import { programsOf } from '../engines/roles.js';
 import type { Args, Spec } from '../spec/schema.js';
 import { canonicalJson } from '../support/plain-data.js';
 import { lengthScales } from '../workload/settings.js';
@@ -17,6 +18,7 @@ export function fingerprintOf(study: Study, config: Config): Fingerprint {
   const fields: Fields = {
     'engine.kind': spec.engine.kind,
     'engine.command': spec.engine.command ?? adapterFor(spec.engine.kind).program,
+    ...programsOf({ engine: spec.engine }),
     'engine.version': study.engine.version,
     'engine.revision': study.engine.revision,
     ...configFields(study, config),

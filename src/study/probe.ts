@@ -84,6 +84,8 @@ export interface Tally {
   estimated: number;
   input_tokens: number;
   output_tokens: number;
+  /** What the replies that were still running at the end had yet to make. */
+  unfinished_tokens?: number;
   /** Null if the engine does not report it. */
   cached_tokens: number | null;
   /** The commonest errors, at most three. */

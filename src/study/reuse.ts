@@ -1,4 +1,8 @@
+import { isEvaluation } from '../quality/evaluation-trial.js';
+import { hasLastingFault, isIncurable } from '../search/faults.js';
+import { valueOf } from '../search/knobs.js';
 import { minBy } from '../support/numbers.js';
+import { changesBetween, sameValue } from './config.js';
 import { differingFields, fingerprintOf } from './fingerprint.js';
 import type { StudyResult } from './result.js';
 import type { Study } from './study.js';
@@ -14,6 +18,7 @@ const UNKNOWN_BUILD =
 export function imported(trial: Trial, source: StudyResult, into: Study): Trial {
   const { config, origin } = trial;
   const differs = differingFields(fingerprintOf(source.study, config), fingerprintOf(into, config));
+  differs.push(...limitsBroken(trial, into));
   return {
     ...trial,
     origin: {
@@ -27,11 +32,18 @@ export function imported(trial: Trial, source: StudyResult, into: Study): Trial 
 }
 
 /** The trials of an earlier study that say something about their configs, and a sentence on them. */
-export function seedTrials(source: StudyResult, into: Study): { trials: Trial[]; note: string } {
+export function seedTrials(
+  source: StudyResult,
+  into: Study,
+  fresh: boolean,
+): { trials: Trial[]; note: string } {
   const isBaselineHere = (trial: Trial): boolean =>
     differingFields(fingerprintOf(into, trial.config), fingerprintOf(into, into.baseline)).length === 0;
+  // A lost race gives the baseline no score to compare with.
+  const needsMeasuring = (trial: Trial): boolean =>
+    isBaselineHere(trial) && (fresh || trial.outcome === 'outraced');
   const trials = source.trials
-    .filter(({ outcome }) => outcome === 'measured' || outcome === 'outraced' || outcome === 'infeasible')
+    .filter((trial) => isTelling(trial) && !needsMeasuring(trial))
     .map((trial) => imported(trial, source, into))
     .map((trial): Trial =>
       trial.purpose === 'baseline' && !isBaselineHere(trial) ? { ...trial, purpose: 'search' } : trial,
@@ -41,6 +53,22 @@ export function seedTrials(source: StudyResult, into: Study): { trials: Trial[];
   const caveat =
     guides.length > 0 ? ` ${guides.length} only guide the search, as they differ in ${fields}.` : '';
   return { trials, note: `Imported ${trials.length} trials from ${source.name}.${caveat}` };
+}
+
+/** Crashes count too, or a config whose confirmation ran out of memory could win the next study. */
+function isTelling(trial: Trial): boolean {
+  if (trial.outcome === null || trial.cut_short || isEvaluation(trial)) return false;
+  return trial.failure ? hasLastingFault(trial) && !isIncurable(trial) : true;
+}
+
+/** The limits of this study that an imported config breaks, so that it must not win here. */
+function limitsBroken({ config, gpus }: Trial, study: Study): string[] {
+  const isInSpace = changesBetween(study.baseline, config).every(({ knob }) =>
+    [valueOf(study, study.baseline, knob), ...(study.space[knob] ?? [])].some((value) =>
+      sameValue(value, valueOf(study, config, knob)),
+    ),
+  );
+  return [...(gpus > study.hardware.gpus ? ['hardware.gpus'] : []), ...(isInSpace ? [] : ['search.space'])];
 }
 
 export interface EarlierBaseline {
@@ -55,7 +83,7 @@ export function earlierBaselines(results: StudyResult[], study: Study, baseline:
   return results
     .filter(({ name }) => name !== study.spec.name)
     .flatMap((source) => source.trials.map((trial) => ({ source, trial })))
-    .filter(({ trial }) => trial.purpose === 'baseline' && !isGuideOnly(trial))
+    .filter(({ trial }) => trial.purpose === 'baseline' && !isGuideOnly(trial) && !trial.cut_short)
     .filter(
       ({ trial: { outcome } }) => outcome === null || outcome === 'measured' || outcome === 'infeasible',
     )

@@ -1,4 +1,4 @@
-import { answer } from '../search/answer.js';
+import { gatedAnswer } from '../quality/gate.js';
 import { sum } from '../support/numbers.js';
 import { RESULT_FORMAT, type StudyResult, type StudyState } from './result.js';
 import type { Study } from './study.js';
@@ -29,7 +29,7 @@ export function resultOf(state: StudyState): StudyResult {
     format: RESULT_FORMAT,
     name: spec.name,
     simulated: spec.engine.kind === 'sim',
-    ...answer(state),
+    ...gatedAnswer(state),
     gpu_seconds: sum(state.trials.filter(({ origin }) => !origin).map((trial) => trial.gpu_seconds)),
     ...stateOf(state),
   };
@@ -50,4 +50,21 @@ export function nextTrialId(trials: Trial[]): number {
 export function mergeTrials(trials: Trial[], changed: Trial[]): Trial[] {
   const byId = new Map([...trials, ...changed].map((trial) => [trial.id, trial]));
   return [...byId.values()].sort((a, b) => a.id - b.id);
+}
+
+/** The imported trials that the study does not have yet, numbered after those that it has. */
+export function renumbered(imported: Trial[], { study, trials }: StudyState): Trial[] {
+  const source = ({ id, origin, ended_at }: Trial): string =>
+    JSON.stringify(
+      origin ? [origin.study, origin.trial, origin.measured_at] : [study.spec.name, id, ended_at],
+    );
+  const idHere = new Map(trials.map((trial) => [source(trial), trial.id]));
+  const unknown = imported.filter((trial) => !idHere.has(source(trial)));
+  unknown.forEach((trial, index) => idHere.set(source(trial), nextTrialId(trials) + index));
+  const newIds = new Map(imported.map((trial) => [trial.id, idHere.get(source(trial))!]));
+  return unknown.map((trial) => ({
+    ...trial,
+    id: newIds.get(trial.id)!,
+    confirms: trial.confirms && newIds.get(trial.confirms),
+  }));
 }

@@ -22,6 +22,8 @@ export interface Hardware {
 export interface WindowBounds {
   start_s: number;
   duration_s: number;
+  /** Set where it is of another file than the study's own trace. */
+  file?: { path: string; sha256: string };
 }
 
 /** A window as it is replayed at `sampling_u` 1: after `time_scale`, `length_scale` and the request mode. */

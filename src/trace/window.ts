@@ -1,4 +1,5 @@
 import type { WindowBounds } from '../study/study.js';
+import { InputError } from '../support/errors.js';
 import { MAX_REQUESTS } from '../workload/size.js';
 import type { TraceWindow } from '../workload/types.js';
 import { seconds } from './bounds.js';
@@ -14,7 +15,12 @@ const MAX_TEXT_TOKENS = 200_000_000;
 
 /** The requests of one window, with coarse times spread over their tick. */
 export async function readWindow(trace: SourceSpec, bounds: WindowBounds): Promise<TraceWindow> {
-  return windowOf(await openTrace(trace), bounds);
+  const { file } = bounds;
+  const opened = await openTrace(file ? { ...trace, path: file.path } : trace);
+  if (file && opened.survey.sha256 !== file.sha256) {
+    throw new InputError([{ file: file.path, message: 'differs on this host from when it was first read' }]);
+  }
+  return windowOf(opened, bounds);
 }
 
 /** Throws an InputError if the window is empty or too large. */

@@ -1,6 +1,6 @@
-import { join } from 'node:path';
 import { Client } from '@temporalio/client';
 import { Worker, type WorkerOptions as TemporalWorkerOptions } from '@temporalio/worker';
+import { adviceActivities } from '../activities/advice.js';
 import { fleetActivities } from '../activities/fleet.js';
 import { hostActivities } from '../activities/host.js';
 import { HEARTBEAT_MS, interceptActivity } from '../activities/interceptor.js';
@@ -43,7 +43,7 @@ export async function startWorkers(options: WorkerOptions): Promise<Workers> {
   const hosts = hosting
     ? await openHosts({
         ...hosting,
-        dir: join(storeDir, '.hosts', hosting.worker),
+        dir: new Store(storeDir).hostFolder(hosting.worker),
         nameHost: (kind) => hostName(hosting.worker, kind),
       })
     : [];
@@ -61,7 +61,11 @@ export async function startWorkers(options: WorkerOptions): Promise<Workers> {
       { taskQueue: STORE_QUEUE, activities: storeActivities(new Store(storeDir), client) },
       {
         taskQueue: WORKFLOW_QUEUE,
-        activities: { ...searchActivities, ...fleetActivities(client, searchable) },
+        activities: {
+          ...searchActivities,
+          ...fleetActivities(client, searchable),
+          ...adviceActivities(options),
+        },
         workflowBundle: { codePath: builtFile('workflow-bundle.js') },
         // After a kill -9, a workflow's next step waits this long for the dead worker.
         stickyQueueScheduleToStartTimeout: '1s',

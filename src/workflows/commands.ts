@@ -1,7 +1,8 @@
 import { ApplicationFailure, defineUpdate, setHandler } from '@temporalio/workflow';
 import { z } from 'zod';
+import { isEvaluation } from '../quality/evaluation-trial.js';
 import { MAX_TRIALS } from '../spec/schema.js';
-import { nextTrialId } from '../study/state.js';
+import { renumbered } from '../study/state.js';
 import type { Trial } from '../study/trial.js';
 import { COMMANDS, type CommandInput, type CommandName } from './messages.js';
 import { causeOf, decide, store } from './proxies.js';
@@ -9,6 +10,12 @@ import type { StudyRun } from './study-run.js';
 
 type Handlers = {
   [Name in CommandName]: (run: StudyRun, input: CommandInput<Name>) => string | Promise<string>;
+};
+
+const CANCELED: Partial<Trial> = {
+  outcome: 'canceled',
+  phase: null,
+  failure: { kind: 'operator_canceled', message: 'an operator canceled it', log_lines: [] },
 };
 
 const HANDLERS: Handlers = {
@@ -28,8 +35,11 @@ const HANDLERS: Handlers = {
   },
 
   async cancelTrial(run, { trial }) {
-    const { outcome } = findTrial(run, trial);
-    if (!(await run.trials.cancel(trial))) refuse(`trial ${trial} is not running: it is ${outcome}`);
+    const found = findTrial(run, trial);
+    if (found.outcome !== null) refuse(`trial ${trial} is not running: it is ${found.outcome}`);
+    // Stored as running but not in flight: its study was terminated.
+    if (!(await run.trials.cancel(trial)))
+      run.record({ ...found, ...CANCELED, ended_at: new Date().toISOString() });
     return `Trial ${trial} is canceled and its GPUs are free.`;
   },
 
@@ -75,7 +85,7 @@ const HANDLERS: Handlers = {
       run.state.study,
       from,
     );
-    for (const trial of renumbered(trials, run.state.trials)) run.record(trial);
+    for (const trial of renumbered(trials, run.state)) run.record(trial);
     run.state.finishing = false;
     return note;
   },
@@ -94,10 +104,11 @@ export function acceptCommands(run: StudyRun): void {
         try {
           const answer = await handle(run, schema.parse(input ?? {}));
           run.state.notes.push(`Operator (${name}): ${answer}`);
-          run.commanded = true;
+          run.command = 'applied';
           run.changed();
           return answer;
         } catch (error) {
+          if (run.command === 'none') run.command = 'refused';
           throw causeOf(error);
         }
       },
@@ -113,24 +124,9 @@ export function acceptCommands(run: StudyRun): void {
 }
 
 /** A study that failed is started again once its cause, such as a missing program, has been put right. */
-export async function retryBaseline(run: StudyRun): Promise<void> {
-  const baseline = run.state.trials.findLast(({ purpose }) => purpose === 'baseline');
-  if (baseline?.failure) run.state.queued.push(await decide.planRetry(run.history(), baseline, {}));
-}
-
-/** Imported trials that are not here yet, numbered after those that are. */
-function renumbered(imported: Trial[], present: Trial[]): Trial[] {
-  const key = ({ origin }: Trial): string =>
-    JSON.stringify([origin?.study, origin?.trial, origin?.measured_at]);
-  const known = new Set(present.map(key));
-  const offset = nextTrialId(present) - 1;
-  return imported
-    .filter((trial) => !known.has(key(trial)))
-    .map((trial) => ({
-      ...trial,
-      id: trial.id + offset,
-      confirms: trial.confirms && trial.confirms + offset,
-    }));
+export async function retryCause(run: StudyRun): Promise<void> {
+  const cause = run.state.trials.findLast((trial) => trial.purpose === 'baseline' || isEvaluation(trial));
+  if (cause?.failure) run.state.queued.push(await decide.planRetry(run.history(), cause, {}));
 }
 
 function findTrial(run: StudyRun, id: number): Trial {

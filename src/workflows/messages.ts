@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Pool } from '../fleet/pool.js';
 import { positiveDuration } from '../spec/duration.js';
 import { args, type Spec } from '../spec/schema.js';
+import { holdsSecret } from '../spec/secrets.js';
 import type { Grant, HostReport, LeaseRequest } from '../study/fleet.js';
 import type { StudyResult, StudyState } from '../study/result.js';
 import type { Trial } from '../study/trial.js';
@@ -27,6 +28,10 @@ export interface StudyProgress {
 export const statusQuery = defineQuery<StudyProgress>('status');
 
 const trialId = z.number().int().positive();
+const set = args.refine(
+  (changes) => !Object.entries(changes).some(([knob, value]) => holdsSecret(knob.replace(/.*\./, ''), value)),
+  'a secret would be stored with the study: set it on the host, and name it with env.NAME={from_env: NAME}',
+);
 const nothing = z.strictObject({});
 
 /**
@@ -40,10 +45,10 @@ export const COMMANDS = {
   finish: nothing.describe('Stop now, with the best so far'),
   cancelTrial: z.strictObject({ trial: trialId }).describe('Cancel one trial: {"trial": 3}'),
   retry: z
-    .strictObject({ trial: trialId.optional(), set: args.default({}) })
+    .strictObject({ trial: trialId.optional(), set: set.default({}) })
     .describe('Launch a failed trial again, the last one by default: {"trial": 1, "set": {"FLAG": 8}}'),
   propose: z
-    .strictObject({ from: trialId.optional(), set: args })
+    .strictObject({ from: trialId.optional(), set })
     .describe('Measure the baseline, or the config of trial "from", with changes: {"set": {"FLAG": 8}}'),
   extend: z
     .strictObject({

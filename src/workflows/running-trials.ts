@@ -118,9 +118,10 @@ export class RunningTrials {
 
   private async cutShort({ trial }: Flight, error: unknown): Promise<Trial> {
     const study = this.owner.studyOf(trial);
-    if (this.stopping?.keepScores) {
+    // Half a confirmation must not replace a whole score.
+    if (this.stopping?.keepScores && trial.purpose !== 'confirmation') {
       const conclusion = await decide.concludeTrial(study, trial);
-      if (conclusion.score) return { ...trial, ...conclusion };
+      if (conclusion.score) return { ...trial, ...conclusion, cut_short: true };
     }
     const cause = error instanceof ChildWorkflowFailure ? error.cause : error;
     const [kind, message]: [FailureKind, string] =
@@ -129,7 +130,8 @@ export class RunningTrials {
         : isCancellation(error) || cause instanceof TerminatedFailure
           ? ['operator_canceled', 'an operator canceled it']
           : ['measurement_broke', messageOf(cause)];
-    const failed = { ...trial, failure: { kind, message, log_lines: [] } };
+    const failed: Trial = { ...trial, failure: { kind, message, log_lines: [] } };
+    if (kind === 'study_stopped') failed.cut_short = true;
     return { ...failed, ...(await decide.concludeTrial(study, failed)) };
   }
 

@@ -1,6 +1,7 @@
 import {
   allHandlersFinished,
   ApplicationFailure,
+  CancellationScope,
   condition,
   setCurrentDetails,
   upsertSearchAttributes,
@@ -16,14 +17,16 @@ import { RunningTrials } from './running-trials.js';
 import { Saver } from './saver.js';
 import { studyAttributes, studyDetails } from './visibility.js';
 
+type Ending = 'completed' | 'canceled' | 'failed';
+
 /** A study's state while its workflow runs, kept in step with the store and the Temporal UI. */
 export class StudyRun {
   spec: Spec;
   readonly trials = new RunningTrials(this);
   /** Rises with whatever may change the next decision. */
   revision = 0;
-  /** An operator's command has changed the study in this run. */
-  commanded = false;
+  /** What became of operators' commands in this run: `applied` if any was. */
+  command: 'none' | 'refused' | 'applied' = 'none';
 
   private opened: StudyState | null = null;
   private closing = false;
@@ -109,7 +112,11 @@ export class StudyRun {
   }
 
   /** Stops the trials in flight and stores the result. */
-  async close(status: 'completed' | 'canceled' | 'failed', reason: string): Promise<void> {
+  close(status: Ending, reason: string): Promise<void> {
+    return CancellationScope.nonCancellable(() => this.wrapUp(status, reason));
+  }
+
+  private async wrapUp(status: Ending, reason: string): Promise<void> {
     const wasClosing = this.closing;
     this.closing = true;
     if (this.opened && !wasClosing) {

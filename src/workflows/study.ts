@@ -11,7 +11,7 @@ import type { Decision, StudyResult } from '../study/result.js';
 import { nextTrialId } from '../study/state.js';
 import { newTrial, type TrialPlan } from '../study/trial.js';
 import { messageOf } from '../support/errors.js';
-import { acceptCommands, retryBaseline } from './commands.js';
+import { acceptCommands, retryCause } from './commands.js';
 import { statusQuery, type StudyOptions } from './messages.js';
 import { openStudy } from './open-study.js';
 import { Proposer } from './proposer.js';
@@ -33,7 +33,7 @@ export async function study(input: unknown, options: StudyOptions = {}): Promise
   try {
     const spec = await decide.checkSpec(input, workflowInfo().workflowId);
     run.spec = spec;
-    await run.open(options.state ?? (await openStudy(spec, (what) => run.waitFor(what))));
+    await run.open(options.state ?? (await openStudy(spec, options, (what) => run.waitFor(what))));
     // A command that came with the start decides whether a stopped study goes on.
     await condition(allHandlersFinished);
     if (!options.state && !(await reopen(run))) return run.result();
@@ -45,7 +45,7 @@ export async function study(input: unknown, options: StudyOptions = {}): Promise
   } catch (error) {
     const cause = causeOf(error);
     if (CancellationScope.current().consideredCancelled) {
-      await CancellationScope.nonCancellable(() => run.close('canceled', 'an operator canceled it'));
+      await run.close('canceled', 'an operator canceled it');
     } else if (cause instanceof ApplicationFailure) {
       await run.close('failed', messageOf(cause));
       throw cause;
@@ -57,12 +57,14 @@ export async function study(input: unknown, options: StudyOptions = {}): Promise
 /** Takes up a stored study where it stopped. False if it had finished and nobody has asked for more. */
 async function reopen(run: StudyRun): Promise<boolean> {
   const { status, trials } = run.state;
-  if (!run.commanded && (status === 'completed' || status === 'no_feasible_config')) return false;
-  if (!run.commanded && status === 'failed') await retryBaseline(run);
+  if (run.command === 'refused' && status !== 'running') return false;
+  if (run.command === 'none' && (status === 'completed' || status === 'no_feasible_config')) return false;
+  if (run.command === 'none' && status === 'failed') await retryCause(run);
   Object.assign(run.state, { status: 'running', stop_reason: null, ended_at: null });
   for (const trial of trials) {
-    if (trial.outcome === null || trial.failure?.kind === 'study_stopped') {
-      run.trials.start({ ...trial, outcome: null, failure: null, ended_at: null });
+    if (trial.outcome === null || trial.cut_short) {
+      const unconcluded = { outcome: null, score: null, failure: null, cut_short: undefined, ended_at: null };
+      run.trials.start({ ...trial, ...unconcluded });
     }
   }
   run.changed();
@@ -110,9 +112,12 @@ async function launch(run: StudyRun, plan: TrialPlan, fresh: boolean): Promise<v
       'measuring_in' in found ? `the same baseline, which ${found.measuring_in} is measuring` : null,
     );
     if ('measuring_in' in found) {
-      if (await condition(() => run.revision !== revision, waitMs)) return;
+      const hasNews = await condition(() => run.revision !== revision, waitMs);
+      if (hasNews || workflowInfo().continueAsNewSuggested) return;
       continue;
     }
+    // A command has come meanwhile, and may have taken this trial's number.
+    if (run.revision !== revision) return;
     if (found.note) run.state.notes.push(found.note);
     trial = found.trial;
     break;

@@ -5,8 +5,9 @@ import {
   sleep,
   workflowInfo,
 } from '@temporalio/workflow';
+import { isEvaluation } from '../quality/evaluation-trial.js';
 import type { Grant } from '../study/fleet.js';
-import type { Observation } from '../study/probe.js';
+import type { Observation, ProbePlan } from '../study/probe.js';
 import type { Study } from '../study/study.js';
 import { isPassingFault, type Failure, type Trial } from '../study/trial.js';
 import { messageOf } from '../support/errors.js';
@@ -42,6 +43,8 @@ class TrialRun {
   private workedSeconds = 0;
   /** A finished probe whose host was lost before judging it. */
   private unjudged: Observation | null = null;
+  /** A probe that was under way when its host was lost. */
+  private interrupted: { host: string; plan: ProbePlan; number: number } | null = null;
 
   constructor(
     private readonly study: Study,
@@ -51,8 +54,9 @@ class TrialRun {
   /** One lease and one launch. True if another attempt is needed. */
   async attempt(): Promise<boolean> {
     const { study, trial } = this;
+    await this.recall();
     const { needs, probe } = await decide.planTrial(study, trial);
-    if (!probe) return false;
+    if (!probe && !this.unjudged && this.evaluationsLeft().length === 0) return false;
     const wanted = `${trial.gpus} x ${study.hardware.gpu_kind}`;
     try {
       await withLease(
@@ -83,22 +87,52 @@ class TrialRun {
     void this.report(`launching on ${host}`);
     await this.judge(host);
     let { probe: next } = await decide.planTrial(study, trial);
-    if (!next) return;
+    if (!next && this.evaluationsLeft().length === 0) return;
 
     await onHost(host, 'sample the GPUs').sampleGpus(lease);
     const launching = onHost(host, `launch ${study.spec.engine.kind}`);
     trial.launch = await launching.launch(lease, study, trial.config);
     this.workedSeconds += trial.launch.ready_s;
+    this.launchRetries = 0;
 
     while (next) {
       const number = trial.probes.length + 1;
-      const label = `probe ${number}: ${next.request_rate} req/s`;
+      const label = `probe ${number}: ${next.load}`;
       void this.report(label);
+      this.interrupted = { host, plan: next.plan, number };
       const { observation, failure } = await onHost(host, label).probe(lease, next.plan, number);
+      this.interrupted = null;
       [this.unjudged, trial.failure, this.interruptions] = [observation, failure, 0];
       this.workedSeconds += observation.elapsed_s;
       await this.judge(host);
       next = (await decide.planTrial(study, trial)).probe;
+    }
+    for (const name of this.evaluationsLeft()) {
+      void this.report(`evaluation ${name}`);
+      const score = await onHost(host, `evaluation ${name}`).evaluateQuality(lease, study, name);
+      [trial.quality, this.interruptions] = [{ ...trial.quality, [name]: score }, 0];
+    }
+  }
+
+  private evaluationsLeft(): string[] {
+    const { study, trial } = this;
+    const all = isEvaluation(trial) && !trial.failure ? (study.spec.quality ?? []) : [];
+    return all.map(({ name }) => name).filter((name) => trial.quality?.[name] === undefined);
+  }
+
+  /** The interrupted probe may have ended all the same, and the next lease may be on another host. */
+  private async recall(): Promise<void> {
+    if (!this.interrupted) return;
+    const { study, trial } = this;
+    const { host, plan, number } = this.interrupted;
+    this.interrupted = null;
+    try {
+      const asking = onHost(host, `look for probe ${number}`);
+      const kept = await asking.recallProbe(hostTrialFolder(study.spec.name, trial), plan, number);
+      if (kept) [this.unjudged, trial.failure, this.interruptions] = [kept.observation, kept.failure, 0];
+      await this.judge(host);
+    } catch (error) {
+      rethrowIfCanceled(error);
     }
   }
 
@@ -126,6 +160,8 @@ class TrialRun {
         return this.backOff(this.launchRetries++, `${failure.kind}: ${failure.message}`);
       }
       trial.failure = { ...failure, was_healthy: wasHealthy };
+      // An earlier attempt's launch does not make this one a crash.
+      if (!wasHealthy) trial.launch = null;
       return false;
     }
     if (!thrown(error, 'InputError') && this.interruptions < MAX_INTERRUPTIONS) {

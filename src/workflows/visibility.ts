@@ -1,8 +1,8 @@
 import { defineSearchAttributeKey, type SearchAttributePair } from '@temporalio/common';
 import type { MatrixState } from '../matrix/state.js';
 import { asText } from '../report/markdown.js';
+import { outcomeText } from '../report/trial-text.js';
 import type { StudyResult } from '../study/result.js';
-import type { Trial } from '../study/trial.js';
 
 export const SEARCH_ATTRIBUTES = {
   study: defineSearchAttributeKey('RedlineStudy', 'KEYWORD'),
@@ -48,13 +48,11 @@ export function studyDetails(result: StudyResult | null, waitingFor: string | nu
     lines.push(`**Best${simulated ? ' (simulated)' : ''}:** ${soFar}`);
     if (paused) lines.push('**Paused**');
     if (stop_reason) lines.push(`**Stopped:** ${asText(stop_reason)}`);
-    lines.push(trials.map((trial) => `- ${asText(trialLine(trial))}`).join('\n'));
+    lines.push(
+      trials
+        .map((trial) => `- ${asText(`Trial ${trial.id}: ${outcomeText(trial)}; ${trial.reason}`)}`)
+        .join('\n'),
+    );
   }
   return lines.join('\n\n');
-}
-
-function trialLine({ id, reason, outcome, phase, score, below, failure }: Trial): string {
-  const figure = score?.request_rate_per_gpu ?? (below && `below ${below}`);
-  const state = [outcome ?? phase, figure && `${figure} req/s/GPU`, failure?.kind].filter(Boolean);
-  return `Trial ${id}: ${state.join(', ')}. ${reason}`;
 }

@@ -78,7 +78,8 @@ test("a study's winner is compared on a file a day, and a broken candidate is mi
   expect((await cluster.runStudy(moved)).trials).toHaveLength(1);
   expect(await refusal(run(study.name))).toMatch(/is a study, not a comparison/);
 
-  const { rows, cells, candidates } = await run();
+  const { rows, cells, candidates, trials } = await run();
+  expect(trials).toHaveLength(2);
   expect(rows[0].config.args).toEqual({ 'max-num-seqs': 77 });
   expect(cells.map(({ state, figures }) => figures?.requests ?? state)).toEqual([
     20,

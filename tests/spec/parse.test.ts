@@ -16,7 +16,7 @@ const trace = (settings) => ({ trace: { path: '/t.csv', ...settings } });
 test('fills in the defaults, and reads a blank key as left out', () => {
   const spec = parseSpec(written({ ...engine({ args: null, ready_timeout: '1h 30m' }), search: null }));
   expect(spec.engine).toEqual({ kind: 'vllm', args: {}, env: {}, ready_timeout: 5400 });
-  expect(spec.search).toEqual({ max_probes: 6, max_trials: 12, confirm: true, seed: 0 });
+  expect(spec.search).toEqual({ max_probes: 6, max_trials: 12, min_gain: 0.007, confirm: true, seed: 0 });
   expect(spec.slo).toEqual({ pass_rate: 0.95, tpot_ms: 40 });
 });
 
@@ -162,7 +162,7 @@ test('any value at any key is worded plainly, or parses to a spec that parses to
     const stored = JSON.stringify(parseSpec(input));
     expect(JSON.stringify(parseSpec(JSON.parse(stored)))).toBe(stored);
   });
-  await fc.assert(property, { seed: 1, numRuns: 1500 });
+  await fc.assert(property, { seed: 1, numRuns: 2500 });
   expect(valid).toBeGreaterThan(200);
 });
 
@@ -178,6 +178,19 @@ test('differences name their keys, and ignore order and spelling', () => {
 
 test('the reference lists every key', () => {
   const reference = readFileSync(packageFile('docs/spec.md'), 'utf8').replaceAll('[]', '');
+  // A section that has a page of its own is listed by its name, and its keys are on that page.
+  const pageOf = (key) => {
+    const row = reference.split('\n').find((line) => line.split('|')[1]?.includes(`\`${key}\``)) ?? '';
+    const linked = /\]\(([\w-]+\.md)/.exec(row)?.[1];
+    return linked ? readFileSync(packageFile(`docs/${linked}`), 'utf8') : row;
+  };
+  const isListed = (key) => {
+    const parts = key.split('.');
+    const sections = parts.map((_, length) => parts.slice(0, length).join('.')).slice(1);
+    return (
+      reference.includes(`\`${key}\``) || sections.some((section) => pageOf(section).includes(parts.at(-1)))
+    );
+  };
   const leaves = SPEC_KEYS.filter((key) => !SPEC_KEYS.some((other) => other.startsWith(`${key}.`)));
-  expect(leaves.filter((key) => !reference.includes(`\`${key}\``))).toEqual([]);
+  expect(leaves.filter((key) => !isListed(key))).toEqual([]);
 });

@@ -45,6 +45,10 @@ test('a canceled baseline is replaced by a seeded one, and a config is proposed 
   expect(await said(cluster.update(name, 'seed', { from: earlier.name }))).toContain('Imported 1');
   expect(await said(cluster.update(name, 'propose', { set: { tp: 64 } }), 1)).toMatch(/64/);
   expect(await said(cluster.update(name, 'propose', { sett: {} }), 1)).toContain('sett');
+  expect(await said(cluster.update(name, 'propose', { set: { 'api-key': 'hunter2' } }), 1)).toContain(
+    'secret',
+  );
+  await said(cluster.update(name, 'seed', { from: earlier.name }));
   await said(cluster.update(name, 'propose', { set: { tp: 1 } }));
   const status = ['workflow', 'query', '--workflow-id', name, '--name', 'status', '-o', 'json'];
   const [{ result: whilePaused }] = JSON.parse(await said(cluster.temporal(...status))).queryResult;
@@ -78,4 +82,15 @@ test('a stopped study is retried with corrected flags, extended, and finished wi
   // Starting it once more measures nothing and changes nothing.
   expect(await cluster.runStudy(spec)).toEqual(storedResult(cluster.store, spec.name));
   expect(storedResult(cluster.store, spec.name).trials).toEqual(finished.trials);
+});
+
+test('a refused command leaves a canceled study canceled', async () => {
+  const spec = simSpec({ args: { 'sim-load-seconds': 5 } });
+  const handle = await cluster.startStudy(spec);
+  await cluster.trial(spec.name, 1, () => true);
+  await handle.cancel();
+  await expect(handle.result()).rejects.toThrow();
+
+  expect(await said(updateWithStart(spec, 'retry', { trial: 99 }), 1)).toContain('no trial 99');
+  expect(await resultOf(spec)).toMatchObject({ status: 'canceled', trials: [{ outcome: 'canceled' }] });
 });

@@ -27,6 +27,8 @@ test('a sweep waits for approval, and each later run measures only what failed o
   const start = ['--type', 'sweep', '--task-queue', 'redline', '--workflow-id', 'grid', '--input-file', spec];
   await temporalAt(address, 'workflow', 'start', ...start);
   await eventually(async () => (await project.json('status', 'grid')).waiting_for?.includes('approval'));
+  expect((await project.run('approve', 'grid')).stdout).toContain(program);
+  await eventually(async () => (await project.json('status', 'grid')).cells);
 
   const first = await project.run('sweep', spec, '--json');
   const result = JSON.parse(first.stdout);
