@@ -1,3 +1,4 @@
+import { hasLimits } from '../slo/limits.js';
 import type { Probe } from '../study/probe.js';
 import type { Ranked, StudyResult } from '../study/result.js';
 import { CPU_GPU_KIND } from '../study/study.js';
@@ -50,7 +51,7 @@ export function fixedLoadProbe(result: StudyResult): Probe | undefined {
 function fixedLoadVerdict(result: StudyResult, probe: Probe): Verdict {
   const { name, best, study } = result;
   const load = best ? rateText(best, result) : `${figure(probe.request_rate)} req/s${label(result)}`;
-  const judged = study.spec.slo.ttft_ms !== undefined || study.spec.slo.tpot_ms !== undefined;
+  const judged = hasLimits(study.spec.slo);
   if (probe.verdict === 'fail') {
     const what = judged ? 'misses its SLO at' : 'does not carry';
     return { word: 'FAIL', lines: [`${name} ${what} ${load}`, probe.reason ?? ''] };
