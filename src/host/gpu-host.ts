@@ -5,6 +5,7 @@ import type { Gpu, Grant, HostReport } from '../study/fleet.js';
 import { RedlineError, messageOf } from '../support/errors.js';
 import type { Lock } from '../system/lock.js';
 import { log } from '../system/log.js';
+import { sweepContainers } from './engine/docker.js';
 import type { Devices } from './gpus/devices.js';
 import { findDevices, type InventoryOptions } from './gpus/inventory.js';
 import { GpuLocks, releaseAll } from './gpus/locks.js';
@@ -32,7 +33,7 @@ export class GpusBusy extends RedlineError {
 export async function openHosts(options: HostOptions): Promise<GpuHost[]> {
   const dir = resolve(options.dir);
   await mkdir(dir, { recursive: true });
-  await sweepLedger(join(dir, LEDGER));
+  await Promise.all([sweepLedger(join(dir, LEDGER)), sweepContainers()]);
   const kinds = await findDevices({ ...options, dir: await realpath(dir) });
   return kinds.map(
     (devices) =>

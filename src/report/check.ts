@@ -1,9 +1,8 @@
 import { quote } from '../engines/command.js';
 import { wordOf } from '../engines/flags.js';
-import type { Env } from '../spec/schema.js';
 import { CPU_GPU_KIND } from '../study/study.js';
 import { GIB } from '../twin/memory.js';
-import type { Preview } from './preview.js';
+import type { Preview, RolePreview } from './preview.js';
 import { counted, figure, percent, plain, table, timeSpan } from './text.js';
 
 /** What `check` prints: the verdict first, then what would be launched, replayed, searched and spent. */
@@ -36,21 +35,42 @@ function verdict({ name, illegal, gpus, hardware, simulated }: Preview): string 
 }
 
 function launches({ roles }: Preview): [string, string[]][] {
-  return Object.entries(roles).flatMap(([name, { replicas, argv, env }]): [string, string[]][] => [
-    [
-      `Command of ${replicas > 1 ? `${replicas} x ` : ''}${name}; a free port and its GPUs are assigned at launch`,
-      [argv.map(quote).join(' ')],
-    ],
-    [`Environment of ${name}, over the host's`, environment(env)],
-  ]);
+  const isAlone = Object.keys(roles).length === 1;
+  return Object.entries(roles).flatMap(([name, role]): [string, string[]][] => {
+    const { replicas, argv, options, image } = role;
+    const what = `${replicas > 1 ? `${replicas} x ` : ''}${name}${image ? `, in a container of ${image}` : ''}`;
+    return [
+      [
+        `Command of ${what}; ${isAlone ? 'a free port' : 'free ports'} and its GPUs are assigned at launch`,
+        [argv.map(quote).join(' ')],
+      ],
+      [
+        `Options of ${name}, written to ${options?.path}${options?.base ? ` over those of ${options.base}` : ''}`,
+        options ? [JSON.stringify(options.data)] : [],
+      ],
+      [`Flags of ${name} from the spec; the others are redline's`, isAlone ? [] : flags(role)],
+      [`Environment of ${name}, over the ${image ? 'image' : 'host'}'s`, environment(role)],
+    ];
+  });
 }
 
-function environment(env: Env): string[] {
-  return Object.entries(env).map(([name, value]) => {
+function flags({ args, sources }: RolePreview): string[] {
+  const given = Object.entries(args).filter(([flag, value]) => value !== null && flag in sources.args);
+  return table(given.map(([flag, value]) => [`${flag}: ${wordOf(value)}`, `from ${sources.args[flag]}`]));
+}
+
+function environment({ env, sources }: RolePreview): string[] {
+  const words = (name: string, value: RolePreview['env'][string]): string => {
     if (typeof value !== 'object') return `${name}=${quote(String(value))}`;
     if ('from_env' in value) return `${name} is the host's $${value.from_env}`;
     return `${name} is ${'unset' in value ? 'unset' : "left as the host's"}`;
-  });
+  };
+  return table(
+    Object.entries(env).map(([name, value]) => [
+      words(name, value),
+      `from ${sources.env[name] ?? 'redline'}`,
+    ]),
+  );
 }
 
 function memory({ memory: { weight_bytes, kv_bytes_per_token } }: Preview): string[] {

@@ -1,5 +1,6 @@
-import { processPlans } from '../engines/command.js';
+import { processPlans, type ProcessPlan } from '../engines/command.js';
 import { gpuNeeds, illegalReasons, totalGpus } from '../engines/config.js';
+import { sourcesOf } from '../engines/roles.js';
 import type { Args, Env } from '../spec/schema.js';
 import { rolesOf, withKnobs, type Config, type RoleName, type Space } from '../study/config.js';
 import type { Hardware, Study } from '../study/study.js';
@@ -42,10 +43,16 @@ export interface RolePreview {
   /** Of each replica. */
   gpus: number;
   args: Args;
-  /** Without the port, which is chosen at launch. */
+  /** Of the first replica. Ports are chosen at launch: a lone server's is left out, and the others are examples. */
   argv: string[];
   /** Over the host's environment; values from the host appear by name. */
   env: Env;
+  /** The key in the spec that each flag and variable comes from. The others are redline's. */
+  sources: Record<'args' | 'env', Record<string, string>>;
+  /** A file of options that `argv` names. */
+  options?: ProcessPlan['options'];
+  /** The container image that it runs in. */
+  image?: string;
 }
 
 export interface SpacePreview {
@@ -112,8 +119,10 @@ function rolePreviews(study: Study): Preview['roles'] {
   return Object.fromEntries(
     rolesOf(study.baseline).map(({ name, replicas }) => {
       const first = plans.findIndex((plan) => plan.role === name);
-      const { args, argv, env } = plans[first]!;
-      return [name, { replicas, gpus: needs[first]!.gpus, args, argv, env }];
+      const { args, argv, env, options } = plans[first]!;
+      const sources = { args: sourcesOf(study.spec, name, 'args'), env: sourcesOf(study.spec, name, 'env') };
+      const { image } = study.spec.engine;
+      return [name, { replicas, gpus: needs[first]!.gpus, args, argv, env, sources, options, image }];
     }),
   );
 }

@@ -1,4 +1,4 @@
-import { canonicalArgs, canonicalSpace } from '../engines/config.js';
+import { baselineOf, canonicalArgs, canonicalSpace } from '../engines/config.js';
 import { canonicalJson, isMap } from '../support/plain-data.js';
 import type { Spec } from './schema.js';
 
@@ -9,9 +9,14 @@ export function specDifferences(a: Spec, b: Spec): string[] {
 
 function respelled(spec: Spec): Spec {
   const { engine, search } = spec;
+  const roles = Object.entries(engine.roles ?? {}).map(([name, role]) => {
+    const args =
+      name === 'router' ? baselineOf(spec).roles.router?.args : canonicalArgs(engine.kind, role?.args ?? {});
+    return [name, { ...role, args }] as const;
+  });
   return {
     ...spec,
-    engine: { ...engine, args: canonicalArgs(engine.kind, engine.args) },
+    engine: { ...engine, args: canonicalArgs(engine.kind, engine.args), roles: Object.fromEntries(roles) },
     search: { ...search, space: search.space && canonicalSpace(engine.kind, search.space) },
   };
 }

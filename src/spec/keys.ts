@@ -2,13 +2,18 @@ import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { minBy } from '../support/numbers.js';
 import type { Path } from '../support/plain-data.js';
-import { specSchema } from './schema.js';
+import { ROLE_NAMES, specSchema } from './schema.js';
 
 /** Every dotted key that a spec may hold, without list indices. */
 export const SPEC_KEYS: readonly string[] = [...new Set(keysOf(specSchema))];
 
 /** The maps whose keys are the user's own: flags, variables and knobs. */
-export const OPEN_MAPS: readonly string[] = ['engine.args', 'engine.env', 'search.space'];
+export const OPEN_MAPS: readonly string[] = [
+  'engine.args',
+  'engine.env',
+  ...ROLE_NAMES.flatMap((role) => [`engine.roles.${role}.args`, `engine.roles.${role}.env`]),
+  'search.space',
+];
 
 function keysOf(schema: unknown): string[] {
   if (schema instanceof z.ZodObject) {
