@@ -38,7 +38,7 @@ test('a report opens with the answer, then has its plots and its trials', async 
     'GPU memory, trial 2',
     'GPU power, trial 2',
   ]);
-  expect(texts(page, 'svg text')).toEqual(expect.arrayContaining(['SLO 95%', 'SLO 500 ms', 'SLO 40 ms']));
+  expect(texts(page, 'svg text')).toEqual(expect.arrayContaining(['SLO95%', 'SLO500 ms', 'SLO40 ms']));
   expect(texts(page, '#trial-3 pre')[1]).toMatch(/^vllm serve acme\/chat .*--max-num-seqs 64/);
   expect(markdown).toContain('| max-num-seqs | unset | 64 |');
   expect(markdown).toContain('| best | 2 | 14.8 | 7.4 (6.66 to 8.14) |');

@@ -62,10 +62,10 @@ export function limitMarks(limits: number[], text: (limit: number) => string): P
     Plot.ruleY(limits, { stroke: RED, strokeDasharray: '5 3' }),
     Plot.text(limits, {
       y: (limit: number) => limit,
-      text: (limit: number) => `SLO ${text(limit)}`,
-      frameAnchor: 'left',
+      text: (limit: number) => `SLO\n${text(limit)}`,
+      frameAnchor: 'right',
+      textAnchor: 'start',
       dx: 4,
-      dy: -7,
       fill: RED,
     }),
   ];

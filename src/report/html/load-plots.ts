@@ -25,20 +25,22 @@ export function loadFigures(
   legend: Legend,
   nameOf: (trial: Trial) => string,
 ): (Figure | null)[] {
-  const points = trials
-    .filter((trial) => !isGuideOnly(trial))
-    .flatMap((trial) => pointsOf(trial, legend.get(nameOf(trial)) ?? GREY))
+  const measured = trials.filter((trial) => !isGuideOnly(trial));
+  // In a closed loop the rate is an effect, and falls again past the engine's limit.
+  const isClosed = measured.every(({ probes }) => probes.every(({ concurrency }) => concurrency));
+  const points = measured
+    .flatMap((trial) => pointsOf(trial, legend.get(nameOf(trial)) ?? GREY, isClosed))
     .sort((a, b) => Number(b.color === GREY) - Number(a.color === GREY) || a.load - b.load);
   if (points.length === 0) return [];
   const shown = new Map([...legend].filter(([, color]) => points.some((point) => point.color === color)));
   const quantile = minBy(QUANTILES, (name) => Math.abs(Number(name.slice(1)) / 100 - slo.pass_rate))!;
   const latency = (name: string, key: 'ttft_ms' | 'tpot_ms', limits: number[]): Figure | null => {
-    const measured = points.filter(({ probe }) => probe[key]);
-    if (measured.length === 0) return null;
+    const timed = points.filter(({ probe }) => probe[key]);
+    if (timed.length === 0) return null;
     const y = ({ probe }: Point): number => probe[key]![quantile];
-    const scale = latencyScale('ms', [...measured.map(y), ...limits]);
+    const scale = latencyScale('ms', [...timed.map(y), ...limits]);
     const marks = limitMarks(limits, (limit) => `${figure(limit)} ms`);
-    return againstLoad(`${name} ${quantile}`, measured, shown, y, scale, marks);
+    return againstLoad(`${name} ${quantile}`, timed, shown, y, scale, marks);
   };
   return [
     againstLoad(
@@ -63,12 +65,12 @@ function ttftLimits({ ttft_ms = [] }: Slo): number[] {
   return typeof ttft_ms === 'number' ? [ttft_ms] : ttft_ms.map(({ limit }) => limit);
 }
 
-function pointsOf({ id, gpus, probes, measurements }: Trial, color: string): Point[] {
+function pointsOf({ id, gpus, probes, measurements }: Trial, color: string, isClosed: boolean): Point[] {
   return probes
     .filter(({ verdict }) => verdict !== 'void')
     .map((probe) => ({
       line: `${id} ${measurements[probe.measurement]?.window.start_s}`,
-      load: probe.request_rate / Math.max(1, gpus),
+      load: isClosed ? probe.concurrency! : probe.request_rate / Math.max(1, gpus),
       color,
       title: `Trial ${id}: ${probeText(probe)}`,
       probe,
@@ -83,13 +85,15 @@ function againstLoad(
   scale: Plot.ScaleOptions,
   limits: Plot.Markish[],
 ): Figure {
+  const isClosed = points.every(({ load, probe }) => load === probe.concurrency);
   const fill = ({ probe, color }: Point): string => (probe.verdict === 'pass' ? color : 'var(--paper)');
   return {
     title: `${what} against load`,
     note: 'A line for each trial. Filled probes passed, hollow ones failed.',
     legend,
     plot: {
-      x: { label: RATE_LABEL, zero: true, nice: true },
+      marginRight: 60,
+      x: { label: isClosed ? 'conversations at once' : RATE_LABEL, zero: true, nice: true },
       y: scale,
       marks: [
         Plot.line(points, { x: 'load', y, z: 'line', stroke: 'color', strokeOpacity: 0.7 }),

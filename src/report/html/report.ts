@@ -11,7 +11,7 @@ import { setupSections } from '../matrix-setup.js';
 import { renderMatrix } from '../matrix.js';
 import { studyAnswer, windowSection } from '../study-sections.js';
 import { sweepSections } from '../sweep.js';
-import { configText } from '../trial-text.js';
+import { configText, outcomeText } from '../trial-text.js';
 import type { Evidence } from './evidence.js';
 import { BLUE, type Figure, figuresHtml, GREY, legendOf, ORANGE } from './figure.js';
 import { loadFigures } from './load-plots.js';
@@ -23,7 +23,7 @@ import { trialFigures } from './trial-plots.js';
 import { trialHtml, type TrialView } from './trials.js';
 
 type Parts = Pick<Page, 'status' | 'lead' | 'body'>;
-type TrialWords = Pick<TrialView, 'label' | 'command' | 'findings'>;
+type TrialWords = Pick<TrialView, 'outcome' | 'label' | 'command' | 'findings'>;
 
 /** `report.html`. */
 export function reportHtml(result: AnyResult, evidence: Evidence): string {
@@ -58,6 +58,7 @@ function studyParts(result: StudyResult, evidence: Evidence): Parts {
       ]),
       sectionHtml(windowSection(result)),
       trialsHtml(result, evidence, (trial) => ({
+        outcome: outcomeText(trial),
         label: configText(trial, study.baseline) + (trial.id === best?.trial ? ' (best)' : ''),
         command: shellCommand(study.spec, trial.config),
         findings: findingLines(study.spec, trial),
@@ -95,7 +96,9 @@ function matrixParts(result: MatrixResult, evidence: Evidence): Parts {
         const row = current.includes(trial)
           ? result.rows.find(({ name }) => name === rowOf(trial))
           : undefined;
-        return { label: rowOf(trial), command: row?.command, findings: [] };
+        // Its own score is that of its first cell alone.
+        const outcome = trial.failure ? outcomeText(trial) : (trial.outcome ?? 'running');
+        return { outcome, label: rowOf(trial), command: row?.command, findings: [] };
       }),
     ],
   };

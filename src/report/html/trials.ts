@@ -1,11 +1,12 @@
 import type { Percentiles } from '../../study/probe.js';
 import type { Trial } from '../../study/trial.js';
 import { counted, figure, timeSpan } from '../text.js';
-import { outcomeText, passRateText, trialDetails } from '../trial-text.js';
+import { passRateText, trialDetails } from '../trial-text.js';
 import { type Content, type Html, listHtml, markup, tableHtml } from './markup.js';
 
 export interface TrialView {
   trial: Trial;
+  outcome: string;
   label: string;
   command: string | undefined;
   findings: string[];
@@ -14,7 +15,7 @@ export interface TrialView {
 }
 
 /** A line that opens to all that is known of the trial. */
-export function trialHtml({ trial, label, command, findings, plots, workflowUrl }: TrialView): Html {
+export function trialHtml({ trial, outcome, label, command, findings, plots, workflowUrl }: TrialView): Html {
   const { id, reason, diagnosis, disqualified, gpus, gpu_seconds } = trial;
   const details = trialDetails(trial);
   const part = (title: string, content: Content): Content => content && markup`<h3>${title}</h3>${content}`;
@@ -34,7 +35,7 @@ export function trialHtml({ trial, label, command, findings, plots, workflowUrl 
     }</p>`,
     plots,
   ];
-  const summary = markup`<summary><b>Trial ${id}</b> <span>${outcomeText(trial)}</span> ${label}</summary>`;
+  const summary = markup`<summary><b>Trial ${id}</b> <span>${outcome}</span> ${label}</summary>`;
   return markup`<details id="trial-${id}">${summary}<div>${body}</div></details>\n`;
 }
 
