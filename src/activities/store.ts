@@ -9,6 +9,7 @@ import { mergeTrials, newState, resultOf, stateOf } from '../study/state.js';
 import type { Study } from '../study/study.js';
 import type { Trial } from '../study/trial.js';
 import { inside, readChunk, writeChunk, type Chunk } from '../system/chunks.js';
+import { drawLastReport } from './last-report.js';
 import { type MatrixActivities, matrixActivities } from './matrix.js';
 
 export interface StoreActivities extends MatrixActivities {
@@ -72,8 +73,14 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
     }
   }
 
+  const matrix = matrixActivities(store);
   return {
-    ...matrixActivities(store),
+    ...matrix,
+
+    async saveMatrix(update) {
+      await matrix.saveMatrix(update);
+      if (update.status !== 'running') await drawLastReport(store, client, update.name);
+    },
 
     loadStudy: (spec) => unlessChanged(spec.name, (stored) => settingDifferences(stored.study.spec, spec)),
 
@@ -91,7 +98,10 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
         return state;
       }),
 
-    saveStudy: (update) => inTurn(() => merge(update)),
+    async saveStudy(update) {
+      await inTurn(() => merge(update));
+      if (update.status !== 'running') await drawLastReport(store, client, update.study.spec.name);
+    },
 
     claimBaseline: (study, trial) =>
       inTurn(async () => {
@@ -114,7 +124,10 @@ export function storeActivities(store: Store, client: Client): StoreActivities {
 
     importTrials,
     readChunk: (path, offset) => readChunk(inside(store.dir, path), offset),
-    writeChunk: (path, chunk) => writeChunk(inside(store.dir, path), chunk),
+    async writeChunk(path, chunk) {
+      await writeChunk(inside(store.dir, path), chunk);
+      if (!chunk.more) store.reports.changed(path.split('/')[0]!);
+    },
   };
 }
 

@@ -10,12 +10,12 @@ import {
   kindOf,
   type MatrixResult,
 } from '../matrix/result.js';
-import { matrixMarkdown } from '../report/matrix.js';
 import { studyName } from '../spec/schema.js';
 import { RESULT_FORMAT, type StudyResult } from '../study/result.js';
 import type { Trial } from '../study/trial.js';
 import { InputError, messageOf } from '../support/errors.js';
 import { inside, nullIfMissing } from '../system/chunks.js';
+import { Reports } from './reports.js';
 
 const SUMMARY = 'summary.json';
 const SPEC = 'spec.json';
@@ -38,9 +38,11 @@ type ResultOf<Wanted extends Kind> = Wanted extends 'study' ? StudyResult : Matr
 /** Results on disk: one folder for each study, comparison and sweep. */
 export class Store {
   readonly dir: string;
+  readonly reports: Reports;
 
   constructor(dir: string) {
     this.dir = resolve(dir);
+    this.reports = new Reports(this.dir);
   }
 
   folder(name: string): string {
@@ -77,9 +79,9 @@ export class Store {
   async write(result: AnyResult): Promise<void> {
     const folder = this.folder(result.name);
     await writeJson(join(folder, SUMMARY), result);
-    if (isMatrixResult(result)) await writeFileAtomic(join(folder, 'report.md'), matrixMarkdown(result));
     // What the `temporal` CLI needs to reopen the study.
-    else await writeJson(join(folder, SPEC), result.study.spec);
+    if (!isMatrixResult(result)) await writeJson(join(folder, SPEC), result.study.spec);
+    this.reports.changed(result.name, result.status !== 'running');
   }
 
   /** A matrix's summary leaves out the probes. */

@@ -5,9 +5,12 @@ import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from '@jest/globals';
 import { parseHTML } from 'linkedom';
+import { matrixResultOf } from '../../src/matrix/result.js';
 import { drawReports } from '../../src/store/draw-reports.js';
+import { savePricing } from '../../src/store/report-inputs.js';
 import { Store } from '../../src/store/store.js';
 import { readSamples } from '../../src/store/trial-samples.js';
+import { comparison } from '../compare/tables.js';
 import { NO_ANSWER } from '../report/results.js';
 import { scratchFolder } from '../support/files.js';
 import { HOSTILE, row, storedStudy } from './studies.js';
@@ -59,6 +62,41 @@ test('log lines stay text in Markdown', async () => {
   const { markdown } = await drawn(storedStudy());
   expect(markdown).toContain('\\<script\\>');
   expect(markdown).not.toMatch(/[^\\]<|[^\\]\]\(/);
+});
+
+function storedMatrix(study) {
+  const dir = scratchFolder();
+  return { dir, folder: join(dir, study.name), study };
+}
+
+test('a comparison keeps its names as text, and sizes only candidates that held every window', async () => {
+  const rates = { old: [2, 4], [HOSTILE]: [5, 6], partly: [9, 'infeasible'] };
+  const stored = storedMatrix(comparison(rates, { windows: ['<b>', 'noon'] }));
+  await savePricing(stored.folder, { request_rate: 100, price_per_gpu_hour: null });
+  const { page, markdown } = await drawn(stored);
+  expect(plotTitles(page, 'main')).toEqual(['Score by window']);
+  expect(texts(page, '.key')).toEqual(Object.keys(rates));
+  expect(texts(page, 'svg title')).toContain(`${HOSTILE}, noon: 6`);
+  expect(page.querySelectorAll('script, img, b')).toHaveLength(0);
+  expect(texts(page, 'li')).toContain('partly, noon (trial 1): some cause');
+  const cost = markdown.slice(markdown.indexOf('## Carrying 100 req/s'));
+  expect(cost).toContain('| old, by its weakest window (\\<b\\>) | 13 | 52 (likely 48 to 56) |');
+  expect(cost).not.toContain('partly');
+});
+
+test('a sweep has its frontier', async () => {
+  const state = comparison({ a: [1, 2, 3] });
+  const speeds = [90, 40, 30];
+  const cells = state.cells.map((cell, at) => ({
+    ...cell,
+    figures: { tokens_per_s_per_gpu: [100, 300, 200][at], tokens_per_s_per_user: speeds[at], requests: 9 },
+  }));
+  const { page } = await drawn(
+    storedMatrix(matrixResultOf({ ...state, kind: 'sweep', cells, earlier: null })),
+  );
+  expect(texts(page, 'svg circle')).toEqual(['a at w1', 'a at w2', 'a at w3']);
+  const line = page.querySelector('[aria-label=line] path').getAttribute('d');
+  expect(line.split('L')).toHaveLength(2);
 });
 
 test("the page links into the local stack's UI", async () => {
