@@ -21,6 +21,7 @@ export function fingerprintOf(study: Study, config: Config): Fingerprint {
     ...programsOf({ engine: spec.engine }),
     'engine.version': study.engine.version,
     'engine.revision': study.engine.revision,
+    'engine.files': study.engine.files,
     ...configFields(study, config),
     'model.id': spec.model.id,
     'model.revision': study.model_revision,

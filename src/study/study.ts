@@ -80,6 +80,8 @@ export interface EngineBuild {
   version: string | null;
   /** What tells this build from a patched one: `engine.revision`, a commit or a digest. Null if nothing does. */
   revision: string | null;
+  /** A digest of the wrapper scripts and config files that a launch reads, if there are any. */
+  files?: string | null;
 }
 
 /** A spec with everything that it leaves open frozen, once, by the study's first activity on a host. */

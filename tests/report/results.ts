@@ -38,7 +38,7 @@ export function trial(id, fields = {}) {
     config: TUNED,
     gpus: 2,
     alone: false,
-    measurements: [],
+    measurements: [{ window: { start_s: 0, duration_s: 600 }, seed: 0, goal: { kind: 'find_max' } }],
   };
   return { ...newTrial(id, plan, WHEN), phase: null, gpu_seconds: 1200, ...fields };
 }

@@ -10,6 +10,7 @@ import { describeTrace } from '../../trace/describe.js';
 import { engineBuild } from '../engine/build.js';
 import { imageId } from '../engine/container.js';
 import { flagFileProblems } from '../engine/flag-files.js';
+import { launchFilesDigest } from './launch-files.js';
 import { resolveModel } from './model.js';
 import { contextNotes, uncoveredPrompts } from './traffic.js';
 
@@ -24,7 +25,8 @@ export async function resolveStudy(spec: Spec, host: Hardware): Promise<Study> {
     const message = `docker does not find it on this host; run: docker pull ${image}`;
     throw new InputError([{ key: 'engine.image', message }]);
   }
-  return { ...study, engine: await engineBuild(spec) };
+  const files = await launchFilesDigest(spec, study.baseline);
+  return { ...study, engine: { ...(await engineBuild(spec)), files } };
 }
 
 /** `resolveStudy` without the engine's build, so that it runs no program that the spec names. */

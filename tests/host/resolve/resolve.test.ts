@@ -1,8 +1,9 @@
-import { chmodSync, cpSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, mkdirSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { beforeEach, expect, test } from '@jest/globals';
 import { resolveStudy } from '../../../src/host/resolve/resolve.js';
 import { parseSpec } from '../../../src/spec/parse.js';
+import { differingFields, fingerprintOf } from '../../../src/study/fingerprint.js';
 import { MODEL_CONFIG, problemsFrom, TRACE, written } from '../../spec/specs.js';
 import { scratchFile, scratchFolder } from '../../support/files.js';
 
@@ -33,6 +34,19 @@ test('freezes the baseline, the space, the hardware, the build and the trace as 
     notes: [expect.stringContaining('set model.config')],
   });
   expect(JSON.parse(JSON.stringify(study))).toEqual(study);
+});
+
+test("an edit to a wrapper script or to the engine's config file changes the fingerprint", async () => {
+  const [script, config] = [scratchFile('serve.sh', 'exit 1'), scratchFile('flags.yaml', 'max-num-seqs: 8')];
+  const fingerprint = async () => {
+    const study = await resolve({ engine: { kind: 'vllm', command: ['sh', script], args: { config } } });
+    return fingerprintOf(study, study.baseline);
+  };
+  for (const file of [script, config]) {
+    const before = await fingerprint();
+    appendFileSync(file, '0');
+    expect(differingFields(before, await fingerprint())).toEqual(['engine.files']);
+  }
 });
 
 test('the default space fits the host, and a fixed load has none', async () => {
