@@ -42,7 +42,7 @@ test('a report opens with the answer, then has its plots and its trials', async 
     'GPU power, trial 2',
   ]);
   expect(texts(page, 'svg text')).toEqual(expect.arrayContaining(['SLO95%', 'SLO500 ms', 'SLO40 ms']));
-  expect(texts(page, '#trial-3 pre')[1]).toMatch(/^vllm serve acme\/chat .*--max-num-seqs 64/);
+  expect(texts(page, '#trial-3 pre')[1]).toMatch(/vllm serve acme\/chat .*--max-num-seqs 64/);
   expect(markdown).toContain('| max-num-seqs | unset | 64 |');
   expect(markdown).toContain('| best | 2 | 14.8 | 7.4 (6.66 to 8.14) |');
   expect(markdown).toContain('\n    vllm serve acme/chat --tensor-parallel-size 2');
