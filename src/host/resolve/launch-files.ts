@@ -20,7 +20,9 @@ export async function launchFilesDigest({ engine }: Spec, baseline: Config): Pro
     ...commands.flatMap((words) => words.filter((word, at) => at === 0 || SCRIPT.test(word))),
     ...workersOf(baseline).map(({ args }) => args[fileFlag]),
   ].filter((path) => typeof path === 'string' && isAbsolute(path)) as string[];
-  const contents = (await Promise.all([...new Set(paths)].map(readIfSmall))).filter((bytes) => bytes !== null);
+  const contents = (await Promise.all([...new Set(paths)].map(readIfSmall))).filter(
+    (bytes) => bytes !== null,
+  );
   if (contents.length === 0) return null;
   return createHash('sha256').update(Buffer.concat(contents)).digest('hex').slice(0, 16);
 }

@@ -23,7 +23,11 @@ async function eventfulStudy(cluster, worker) {
   await handle.executeUpdate('extend', { args: [{ trials: 1 }] });
   await handle.executeUpdate('resume');
   await handle.result();
-  await cluster.runStudy({ ...spec, name: 'reused', search: { ...spec.search, max_trials: 1, confirm: false } });
+  await cluster.runStudy({
+    ...spec,
+    name: 'reused',
+    search: { ...spec.search, max_trials: 1, confirm: false },
+  });
   await cluster.redline('logs', spec.name);
 }
 
@@ -40,7 +44,15 @@ async function matrices(cluster) {
   const path = shortTrace(2);
   const windows = [0, 1].map((start) => ({ start, duration: 0.9 }));
   const candidates = [{ name: 'baseline' }, { name: 'small', engine: { args: { 'max-num-seqs': 8 } } }];
-  const compare = { name: 'compared', model, engine, slo, trace: { path, windows }, candidates, search: { sampling_u: [0, 1] } };
+  const compare = {
+    name: 'compared',
+    model,
+    engine,
+    slo,
+    trace: { path, windows },
+    candidates,
+    search: { sampling_u: [0, 1] },
+  };
   const sweep = { name: 'swept', model, engine, trace: { path }, loads: { sampling_u: [1] } };
   for (const [kind, spec] of Object.entries({ compare, sweep })) {
     const { code, stderr } = await cluster.redline(kind, specFile(spec));
@@ -70,10 +82,22 @@ test(`records the histories of version ${version}`, async () => {
     await Promise.all([canceledStudy(cluster), matrices(cluster)]);
     const histories = [];
     for await (const { workflowId, runId } of cluster.client.workflow.list()) {
-      const { stdout } = await cluster.temporal('workflow', 'show', '-w', workflowId, '-r', runId, '-o', 'json');
+      const { stdout } = await cluster.temporal(
+        'workflow',
+        'show',
+        '-w',
+        workflowId,
+        '-r',
+        runId,
+        '-o',
+        'json',
+      );
       histories.push({ workflowId, history: anonymous(stdout) });
     }
-    writeFileSync(packageFile(`tests/studies/histories/${version}.json.gz`), gzipSync(JSON.stringify(histories)));
+    writeFileSync(
+      packageFile(`tests/studies/histories/${version}.json.gz`),
+      gzipSync(JSON.stringify(histories)),
+    );
   } finally {
     await cluster.stop();
   }
