@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { type AnyResult, isMatrixResult, type Kind, KIND_NAMES } from '../matrix/result.js';
 import { verdictOf } from '../report/verdict.js';
 import type { TraceSpec } from '../spec/schema.js';
-import { ofKind, otherKind } from '../store/store.js';
+import { nullIfUnreadable, ofKind, otherKind } from '../store/store.js';
 import { InputError, type Problem } from '../support/errors.js';
 import { stopSignal } from '../system/stop-signal.js';
 import { describeTrace } from '../trace/describe.js';
@@ -97,10 +97,10 @@ async function startAndFollow(
 ): Promise<void> {
   const { name, input } = await runnable.input(session);
   const args = [input, { fresh: options.fresh ?? false }];
+  const endedAt = (await session.store.readAny(name).catch(nullIfUnreadable))?.ended_at;
   const started = await start(session, runnable.kind, name, args);
-  say(
-    `${started ? 'Started' : 'Re-attached to'} ${name}.${session.uiUrl ? ` Temporal UI: ${session.uiUrl}/namespaces/default/workflows/${name}` : ''}`,
-  );
+  const link = session.uiUrl ? ` Temporal UI: ${session.uiUrl}/namespaces/default/workflows/${name}` : '';
+  say(`${started ? 'Started' : 'Re-attached to'} ${name}.${link}`);
 
   const detachAtMs = Date.now() + DETACH_PATIENCE_MS;
   let isChecked = started;
@@ -125,6 +125,9 @@ async function startAndFollow(
   if (!result) {
     const facts = { name, status: 'running', ui_url: session.uiUrl };
     return printResult(options, facts, () => `${name} is running. See it with \`redline status ${name}\`.`);
+  }
+  if (endedAt && result.ended_at === endedAt) {
+    say(`${name} had already ended, and these are its stored results. To measure again, give it a new name.`);
   }
   if (session.isCluster) await session.store.write(result);
   printSummary(result, session.store, options);

@@ -76,29 +76,15 @@ function flagMeanings({ spec }: Study, args: Args): Args {
   return meanings;
 }
 
+/** Every key counts, also one added later, except where the trace lies and how its windows are spelled. */
 function traceFields({ spec, trace }: Study): Fields {
-  const {
-    request_mode,
-    time_scale,
-    synthetic,
-    columns,
-    time_unit,
-    arrival_rate,
-    think_time,
-    conversation_id,
-  } = spec.trace;
   return under('trace', {
+    ...spec.trace,
+    path: null,
+    windows: null,
     sha256: trace.sha256,
     window: trace.windows.map(({ start_s, duration_s }) => ({ start: start_s, duration: duration_s })),
-    request_mode,
-    time_scale,
     length_scale: lengthScales(spec.trace),
-    synthetic,
-    columns,
-    time_unit,
-    arrival_rate,
-    think_time,
-    conversation_id,
   });
 }
 

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { mkdir, readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import { sum } from '../support/numbers.js';
 import { canonicalJson } from '../support/plain-data.js';
+import { cacheFolder } from '../system/paths.js';
 import { fileSource } from './file-source.js';
 import type { Source, SourceSpec } from './source.js';
 import { type Survey, surveyTrace } from './survey.js';
@@ -48,10 +48,5 @@ async function rememberedSurvey(source: Source, spec: SourceSpec): Promise<Surve
 
 function cacheFile(key: string): string {
   const name = createHash('sha256').update(key).digest('hex');
-  return resolve(
-    process.env.XDG_CACHE_HOME || resolve(homedir(), '.cache'),
-    'redline',
-    'traces',
-    `${name}.json`,
-  );
+  return resolve(cacheFolder('traces'), `${name}.json`);
 }

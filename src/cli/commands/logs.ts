@@ -101,6 +101,9 @@ async function readLog(session: Session, request: TrialFileRequest): Promise<Chu
       READ_TIMEOUT_MS,
     );
   } catch (error) {
+    // A cluster with no worker, or without the trial's host: this machine may have a copy.
+    const here = await readFromDisk(session.store, request);
+    if (here) return here;
     throw error instanceof WorkflowFailedError ? explain(study, error) : error;
   }
 }
