@@ -115,7 +115,7 @@ test('200 trials fit in 5 MB, and any of them can be plotted', async () => {
   expect(statSync(join(stored.folder, 'report.html')).size).toBeLessThan(5e6);
   expect(page.querySelectorAll('details')).toHaveLength(200);
   expect(plotTitles(page, '#trial-50')).toHaveLength(4);
-  expect(texts(page, '#trial-51 code')).toEqual(['redline report chat --trial 51']);
+  expect(texts(page, '#trial-51 p code')).toEqual(['redline report chat --trial 51']);
 });
 
 test('a large file of rows is sampled from end to end, and a cut line is left out', async () => {

@@ -39,3 +39,9 @@ export function tableHtml([head = [], ...body]: string[][]): Content {
 export function listHtml(lines: string[]): Content {
   return lines.length > 0 && markup`<ul>${lines.map((line) => markup`<li>${line}</li>`)}</ul>`;
 }
+
+/** Its lines wrap between words, and never at a flag's hyphens. */
+export function commandHtml(command: string): Html {
+  const words = command.split(/(\s+)/).map((word) => (word.trim() ? markup`<code>${word}</code>` : word));
+  return markup`<pre>${words}</pre>`;
+}

@@ -20,7 +20,8 @@ header p:first-of-type { font-size: 19px; }
 .faint, footer, figcaption span, th { color: var(--faint); font-size: 13px; font-weight: normal; }
 footer { margin-top: 32px; }
 pre { margin: 6px 0; padding: 10px 12px; border-radius: 5px; background: var(--tint); font-size: 13px; white-space: pre-wrap; }
-.scroll { overflow-x: auto; }
+pre code { white-space: nowrap; }
+pre, .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 4px 22px 4px 0; border-bottom: 1px solid var(--rule); text-align: left; vertical-align: top; }
 .plots { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(460px, 100%), 1fr)); gap: 18px 28px; }

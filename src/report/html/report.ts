@@ -15,7 +15,7 @@ import { configText, outcomeText } from '../trial-text.js';
 import type { Evidence } from './evidence.js';
 import { BLUE, type Figure, figuresHtml, GREY, legendOf, ORANGE } from './figure.js';
 import { loadFigures } from './load-plots.js';
-import { type Content, markup, sectionHtml, titled } from './markup.js';
+import { commandHtml, type Content, markup, sectionHtml, titled } from './markup.js';
 import { frontierFigure, windowsFigure } from './matrix-plots.js';
 import { type Page, pageHtml } from './page.js';
 import { progressFigure, twinFigure } from './search-plots.js';
@@ -47,7 +47,7 @@ function studyParts(result: StudyResult, evidence: Evidence): Parts {
     status: word,
     lead: lines,
     body: [
-      best && titled('Launch', markup`<pre>${best.command}</pre>`),
+      best && titled('Launch', commandHtml(best.command)),
       sections.map(sectionHtml),
       costHtml(result, evidence),
       plotsHtml(result, [

@@ -2,7 +2,7 @@ import type { Percentiles } from '../../study/probe.js';
 import type { Trial } from '../../study/trial.js';
 import { counted, figure, timeSpan } from '../text.js';
 import { passRateText, trialDetails } from '../trial-text.js';
-import { type Content, type Html, listHtml, markup, tableHtml } from './markup.js';
+import { commandHtml, type Content, type Html, listHtml, markup, tableHtml } from './markup.js';
 
 export interface TrialView {
   trial: Trial;
@@ -26,7 +26,7 @@ export function trialHtml({ trial, outcome, label, command, findings, plots, wor
       trial.failure ? 'Failure' : 'Origin',
       details.length > 0 && markup`<pre>${details.join('\n')}</pre>`,
     ),
-    part('Command', command && markup`<pre>${command}</pre>`),
+    part('Command', command && commandHtml(command)),
     part(`Diagnosis: ${diagnosis?.bottleneck}`, diagnosis && (listHtml(diagnosis.evidence) || ' ')),
     part('As launched', listHtml(findings)),
     part('Probes', tableHtml(probeTable(trial))),
@@ -42,7 +42,7 @@ export function trialHtml({ trial, outcome, label, command, findings, plots, wor
 function probeTable({ probes }: Trial): string[][] {
   const p95 = (latency: Percentiles | null): string => (latency ? `${figure(latency.p95)} ms` : '-');
   return [
-    ['#', 'req/s', 'requests', 'pass rate', 'TTFT p95', 'TPOT p95', 'verdict'],
+    ['#', 'req/s', 'requests decided', 'pass rate', 'TTFT p95', 'TPOT p95', 'verdict'],
     ...probes.map((probe) => [
       String(probe.number),
       figure(probe.request_rate),
