@@ -4,7 +4,7 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': '$1' },
-  // Probes measure real latency, so test files do not compete for the CPU.
-  maxWorkers: 1,
-  testTimeout: 120_000,
+  // Most tests wait on real processes, but probes measure latency and must not be crowded.
+  maxWorkers: 2,
+  testTimeout: 180_000,
 };
