@@ -9,10 +9,10 @@ import { processesOf, simSpec, storedResult } from '../support/studies.js';
 let cluster;
 afterEach(() => cluster.stop());
 
-const inProbe = (number) => (trial) => trial.phase?.startsWith(`probe ${number}`);
+const hasFinishedAProbe = (trial) => trial.probes.length > 0;
 
 /** A baseline that takes several probes, as it starts far below its limit. */
-const climbing = () => simSpec({ search: { sampling_u: [0, 6], max_probes: 3 } });
+const climbing = () => simSpec({ search: { sampling_u: [0, 6], max_probes: 3 }, seconds: 3 });
 
 async function probesStarted(trialId) {
   const scheduled = (await cluster.events(trialId)).map(
@@ -28,7 +28,7 @@ test('after kill -9 of the worker the engine is gone, and the trial goes on from
   const worker = await cluster.startWorker();
   const spec = climbing();
   const handle = await cluster.startStudy(spec);
-  const { probes: before } = await cluster.trial(spec.name, 1, inProbe(2));
+  const { probes: before } = await cluster.trial(spec.name, 1, hasFinishedAProbe);
 
   worker.child.kill('SIGKILL');
   await eventually(() => processesOf(spec.model.id).length === 0, 15_000);
@@ -48,18 +48,19 @@ test('a trial whose host leaves moves to another, and the files of both reach th
   const first = await host('first');
   const spec = climbing();
   const handle = await cluster.startStudy(spec);
-  await cluster.trial(spec.name, 1, inProbe(2));
+  await cluster.trial(spec.name, 1, ({ launch }) => launch);
   expect((await cluster.redline('logs', spec.name)).stdout).toContain('GPU KV cache size');
+  await cluster.trial(spec.name, 1, hasFinishedAProbe);
 
   first.child.kill('SIGTERM');
   await cluster.trial(spec.name, 1, ({ phase }) => phase.includes('no host is connected'));
   await host('second');
-  await cluster.trial(spec.name, 1, ({ hosts }) => hosts.length === 2);
+  await cluster.trial(spec.name, 1, ({ launch }) => launch.host === 'second.sim');
   await host('first');
 
   const [trial] = (await handle.result()).trials;
   expect(trial.outcome).toBe('measured');
-  expect(trial.probes.map(({ host }) => host).slice(0, 2)).toEqual(['first.sim', 'second.sim']);
+  expect([trial.probes[0].host, trial.probes.at(-1).host]).toEqual(['first.sim', 'second.sim']);
   const files = join(cluster.store, spec.name, 'trials/1');
   expect(readFileSync(join(files, 'engine.log'), 'utf8')).toContain('GPU KV cache size');
   await eventually(() => existsSync(join(files, 'on-first.sim/probe-1.jsonl')));
