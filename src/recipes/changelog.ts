@@ -1,10 +1,6 @@
 import { InputError } from '../support/errors.js';
-import { readSmallFile } from '../system/small-file.js';
-import { writeChanges } from './write.js';
 import { parseYaml } from './yaml/parse.js';
 import { yamlValue } from './yaml/scalars.js';
-
-const MAX_FILE_BYTES = 8 * 1024 * 1024;
 
 /** An entry of an InferenceX `perf-changelog.yaml`. */
 export interface ChangelogEntry {
@@ -15,13 +11,7 @@ export interface ChangelogEntry {
   scenario_type?: string[];
 }
 
-/** Appends the entry, unless the file ends with it already. The file's checker allows no earlier byte to change. */
-export async function appendChangelog(file: string, entry: ChangelogEntry): Promise<void> {
-  const before = await readSmallFile(file, MAX_FILE_BYTES, 'changelog');
-  await writeChanges([{ file, before, after: withEntry(before, file, entry) }]);
-}
-
-/** The changelog's text with the entry at its end. */
+/** The changelog's text with the entry at its end, once. The file's checker allows no earlier byte to change. */
 export function withEntry(source: string, file: string, entry: ChangelogEntry): string {
   const refusal = (message: string): InputError => new InputError([{ file, message }]);
   if (entry.config_keys.length === 0 || entry.description.length === 0 || !entry.pr_link) {

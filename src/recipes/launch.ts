@@ -30,6 +30,10 @@ const IMAGES: [RegExp, EngineKind][] = [
   [/^[^=\s]*llama\.cpp:server[^\s/]*$/, 'llama.cpp'],
 ];
 
+/** Commands that may name an engine's program, and do not run it. */
+const ONLY_NAMES =
+  /^(sudo )?(echo|printf|which|type|hash|command -[vV]|test|\[|pkill|pgrep|killall|grep|ls|cp|mv|ln|rm|chmod|install|make|cmake) /;
+
 const MAX_NESTED_SHELLS = 3;
 
 export interface Launch {
@@ -72,6 +76,7 @@ export function containerLaunches(words: Word[], env: Table, image: string | und
 
 function launchesIn(words: Word[], variables: ReadonlyMap<string, string>, depth: number): Launch[] {
   const values = words.map(({ value }) => value);
+  if (ONLY_NAMES.test(values.slice(0, 3).join(' '))) return [];
   // The last match, as a container may be named after the program that it runs.
   for (let at = values.length - 1; at >= 0; at--) {
     const program = PROGRAMS.find(

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { appendChangelog } from '../../src/recipes/changelog.js';
+import { withEntry } from '../../src/recipes/changelog.js';
 import { expandMatrix } from '../../src/recipes/matrix.js';
 import { writeChanges } from '../../src/recipes/write.js';
 import { scratchFile } from '../support/files.js';
@@ -64,16 +64,13 @@ test('nothing is written once one file has changed', async () => {
 
 test.each(['', '- config-keys: [a]  \n', '- config-keys: [a]', '- config-keys: [a]\n\n'])(
   'a changelog %j gains an entry once',
-  async (before) => {
-    const file = scratchFile('perf-changelog.yaml', before);
+  (before) => {
     const entry = {
       config_keys: ['b'],
       description: ['Set "A": 1\t# now\r\n'],
       pr_link: 'https://example.com/pull/XXX',
     };
-    await appendChangelog(file, entry);
-    await appendChangelog(file, entry);
-    const after = readFileSync(file, 'utf8');
+    const after = withEntry(withEntry(before, 'file', entry), 'file', entry);
     expect(after.startsWith(before)).toBe(true);
     expect(after).toMatch(/(^|[^\n]\n\n)- config-keys:\n[^\t\r]*XXX\n$/);
     expect(parse(after).slice(before ? 1 : 0)).toEqual([

@@ -1,7 +1,7 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
-import { appendChangelog } from '../../src/recipes/changelog.js';
+import { withEntry } from '../../src/recipes/changelog.js';
 import { differences, sideOfFile } from '../../src/recipes/drift.js';
 import { masterDrift } from '../../src/recipes/master-drift.js';
 import { expandMatrix } from '../../src/recipes/matrix.js';
@@ -160,13 +160,12 @@ describeWithData('published deployment files', () => {
     expect((await masterDrift(await loadSelection(recipeFile(MASTER)), folder)).notes).toEqual([]);
 
     const log = textOf('inferencex/perf-changelog.tail.yaml');
-    const changelog = scratchFile('perf-changelog.yaml', log);
-    await appendChangelog(changelog, {
+    const changelog = withEntry(log, 'perf-changelog.yaml', {
       config_keys: ['k'],
       description: ['One thread'],
       pr_link: 'https://example.com/pull/XXX',
     });
-    expect(readFileSync(changelog, 'utf8')).toBe(
+    expect(changelog).toBe(
       `${log}\n- config-keys:\n    - k\n  description:\n    - "One thread"\n  pr-link: https://example.com/pull/XXX\n`,
     );
   });

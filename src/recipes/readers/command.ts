@@ -35,7 +35,7 @@ function asForShell(source: string): Text {
   const blank = (found: string): string => ' '.repeat(found.length);
   const cleaned = source
     .replace(/^\ufeff|\u00a0(?=[-\s\\])|(?<=\s)\u00a0/g, ' ')
-    .replace(/^[ \t]*(```\w*|\$(?= ))/gm, blank)
+    .replace(/^[ \t]*(```\w*|([\w.-]+@[\w.-]+:\S*[$#]|\$)(?= )|>(?= +-))/gm, blank)
     .replace(/\r\n/g, ' \n')
     .replace(/\r/g, '\n')
     .replace(/(?<!\\)\\([ \t]+)\n/g, (_, spaces: string) => `${spaces}\\\n`);

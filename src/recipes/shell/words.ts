@@ -64,6 +64,7 @@ export function lineWords(text: Text, found: (Span & { value: string })[]): Word
   const row: Word[] = [];
   const gapBefore = (index: number): Span | undefined =>
     index > 0 ? { start: found[index - 1]!.end, end: found[index]!.start } : undefined;
+  const isBlank = (gap: Span): boolean => /^(\s|\\\r?\n)+$/.test(slice(text.value, gap));
   for (const [index, { value, start, end }] of found.entries()) {
     const source = slice(text.value, { start, end });
     const alone = (): void => {
@@ -91,17 +92,15 @@ export function lineWords(text: Text, found: (Span & { value: string })[]): Word
         alone();
         const next = found[row.indexOf(last) + 1];
         const lastEnd = found[row.indexOf(last)]!.end;
-        const before = gapBefore(index);
-        return text.edit(
-          before ? { start: before.start, end: lastEnd } : { start, end: next?.start ?? lastEnd },
-          '',
-        );
+        const gap = index > 0 ? gapBefore(index) : next && { start: lastEnd, end: next.start };
+        // Any other gap holds a comment, or a variable that is empty here.
+        const taken = gap && isBlank(gap) ? gap : { start, end };
+        return text.edit({ start: Math.min(start, taken.start), end: Math.max(lastEnd, taken.end) }, '');
       },
       append(values, like) {
         const gap = like && gapBefore(row.indexOf(like));
-        const isBlank = gap && /^(\s|\\\r?\n)+$/.test(slice(text.value, gap));
         const added = values.map(shellWord).join(' ');
-        return isBlank
+        return gap && isBlank(gap)
           ? text.edit({ start: end, end }, added, gap)
           : text.edit({ start: end, end }, ` ${added}`);
       },

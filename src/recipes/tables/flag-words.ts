@@ -3,7 +3,8 @@ import type { FlagValue } from '../../spec/schema.js';
 import type { Entry, Table } from '../deployment.js';
 import { flagWords, isFlagWord, MODEL_FLAGS, typed } from '../flags.js';
 import type { Word } from '../shell/words.js';
-import { CannotPatch } from '../text/text.js';
+import { unknownsIn, unknownValue } from '../text/references.js';
+import { CannotPatch, Unreadable } from '../text/text.js';
 
 /** A flag's word, and the words after it up to the next flag. */
 interface Phrase {
@@ -20,11 +21,18 @@ export interface CommandFlags extends Table {
 export function wordFlags(adapter: EngineAdapter, program: Word | undefined, words: Word[]): CommandFlags {
   const phrases: Phrase[] = [];
   const positionals: Word[] = [];
+  const further: Word[] = [];
+  let open: Phrase | undefined;
   for (const word of words) {
-    const open = phrases.at(-1);
-    if (isFlagWord(word.value)) phrases.push({ flag: word, values: [] });
-    else if (open && !open.flag.value.includes('=')) open.values.push(word);
-    else positionals.push(word);
+    const isDue = !!open && open.values.length === 0 && !isSwitch(adapter, open.flag);
+    if (!isDue) refuseJoined(word);
+    if (isFlagWord(word.value)) {
+      phrases.push({ flag: word, values: [] });
+      open = word.value.includes('=') ? undefined : phrases.at(-1);
+    } else if (open && isFurtherFlags(word, isDue)) {
+      further.push(word);
+      open = undefined;
+    } else (open?.values ?? positionals).push(word);
   }
   const namesModel = phrases.some(({ flag }) => MODEL_FLAGS.includes(adapter.canonical(flag.value, true)[0]));
   if (!namesModel && positionals.length === 0) positionals.push(...takeLateModel(adapter, phrases));
@@ -33,7 +41,7 @@ export function wordFlags(adapter: EngineAdapter, program: Word | undefined, wor
     phrases.findLast(({ flag, values }) => values.length > 0 || flag.value.includes('='))?.values.length ===
     0;
   return {
-    positionals: positionals.map(({ value }) => value),
+    positionals: [...positionals, ...further].map(({ value }) => value),
     entries: phrases.map((phrase) => entryOf(adapter, phrase)),
     add(name, value) {
       const added = wordsFor(adapter, name, value);
@@ -44,11 +52,28 @@ export function wordFlags(adapter: EngineAdapter, program: Word | undefined, wor
   };
 }
 
+function isSwitch(adapter: EngineAdapter, flag: Word): boolean {
+  return typeof adapter.canonical(flag.value, '1')[1] === 'boolean';
+}
+
+/** `"$@"`, or an `$EXTRA` where no value is due, is no part of the flag before it. */
+function isFurtherFlags({ value }: Word, isValueDue: boolean): boolean {
+  const [name] = unknownsIn(value);
+  return name !== undefined && value === unknownValue(name) && (!isValueDue || name === '@' || name === '*');
+}
+
+function refuseJoined({ value, offset }: Word): void {
+  const [, flag] = /^(--[a-z][\w-]*) +\S/.exec(value) ?? [];
+  if (flag)
+    throw new Unreadable(offset, `${flag} and its value are one word; part them, or join them with "="`);
+}
+
 /** A model may also stand after flags, where it follows a switch or another flag's value. */
 function takeLateModel(adapter: EngineAdapter, phrases: Phrase[]): Word[] {
   const holder = phrases.findLast(({ flag, values }) => {
-    const isSwitch = typeof adapter.canonical(flag.value, '1')[1] === 'boolean';
-    return values.length === (isSwitch ? 1 : 2) && /^[^=]*\/[^=]*$/.test(values.at(-1)!.value);
+    if (values.length !== (isSwitch(adapter, flag) ? 1 : 2)) return false;
+    const [first, last] = [values[0]!.value, values.at(-1)!.value];
+    return /^[^=]*\/[^=]*$/.test(last) || (/^[\d.]+$/.test(first) && /^[A-Za-z]/.test(last));
   });
   return holder?.values.splice(-1) ?? [];
 }
