@@ -2,6 +2,8 @@ import { bracketOf } from '../search/bracket.js';
 import { brokeDown } from '../search/next-probe.js';
 import { scoreInterval } from '../search/noise.js';
 import { ROUGH_REQUESTS, scoreOf } from '../search/score.js';
+import { MAX_BACKLOG_SHARE, MAX_BEHIND_SHARE } from '../slo/keeping-up.js';
+import { hasLimits } from '../slo/limits.js';
 import type { Probe } from '../study/probe.js';
 import type { Study } from '../study/study.js';
 import type { Failure, Trial } from '../study/trial.js';
@@ -50,20 +52,31 @@ function answerOf(study: Study, trial: Trial): Answer {
   const broke = brokeDown(trial);
   if (broke || !lowest) return unanswered('missing', broke ?? 'no probe gave a verdict');
 
-  if (trial.measurements[0]?.goal.kind === 'fixed') {
-    // Requests that failed are a fault of the run, which may pass. Slow ones are the answer.
-    const { error, short } = lowest.misses;
-    if (!pass && error + short > lowest.missed / 2) return unanswered('missing', lowest.reason);
-    const figures = figuresOf(lowest, trial.gpus);
-    return pass
-      ? { state: 'measured', reason: null, figures }
-      : { ...unanswered('infeasible', lowest.reason), figures };
-  }
+  if (trial.measurements[0]?.goal.kind === 'fixed') return atFixedLoad(study, pass ?? lowest, trial.gpus);
   const score = scoreOf(study, trial);
   if (!pass || !score) return unanswered('infeasible', `at the lowest load, ${lowest.reason}`);
   const interval = scoreInterval(study, { ...trial, score });
   const figures = { ...figuresOf(pass, trial.gpus), interval, at_least: score.at_least, rough: score.rough };
   return { state: 'measured', reason: null, figures };
+}
+
+function atFixedLoad(study: Study, probe: Probe, gpus: number): Answer {
+  const { verdict, reason, requests, missed, misses } = probe;
+  if (requests === 0) return unanswered('missing', 'no request started within the window; use a longer one');
+  // Requests that failed are a fault of the run, which may pass. Slow ones are the answer.
+  if (verdict !== 'pass' && misses.error + misses.short > missed / 2) return unanswered('missing', reason);
+  const figures = figuresOf(probe, gpus);
+  if (verdict !== 'pass') return { ...unanswered('infeasible', reason), figures };
+  return isOverloaded(study, probe)
+    ? { ...unanswered('infeasible', 'the engine did not keep up: its queue did not clear'), figures }
+    : { state: 'measured', reason: null, figures };
+}
+
+/** With no limit to miss, any load passes once its queue has drained, at a rate that the engine never reached. */
+function isOverloaded({ spec, trace }: Study, probe: Probe): boolean {
+  if (hasLimits(spec.slo) || probe.concurrency) return false;
+  const clientShare = (probe.send_lag_ms?.p99 ?? 0) / 1000 / trace.windows[0]!.replay_s;
+  return probe.behind_share >= MAX_BEHIND_SHARE || probe.backlog_share - clientShare >= MAX_BACKLOG_SHARE;
 }
 
 function unanswered(state: Cell['state'], reason: string | null): Answer {

@@ -76,3 +76,16 @@ test('a fixed load gives tokens a second, and failed requests are no answer', ()
   });
   expect([slow.state, broken.state]).toEqual(['infeasible', 'missing']);
 });
+
+test.each([
+  [{ backlog_share: 0.5 }, 'infeasible'],
+  [{ behind_share: 0.9 }, 'infeasible'],
+  [{ backlog_share: 0.5, send_lag_ms: { p99: 500 * study.trace.windows[0].replay_s } }, 'measured'],
+  [{ behind_share: 1, concurrency: 64 }, 'measured'],
+  [{ requests: 0, verdict: 'fail' }, 'missing'],
+])('with no limits, a fixed load with %j is %s', (fields, expected) => {
+  const unlimited = { ...study, spec: { ...study.spec, slo: { pass_rate: 0.95 } } };
+  const probes = [pass(0, { behind_share: 0, backlog_share: 0, ...fields })];
+  const measured = trial(1, { outcome: 'measured', measurements: measurements({ kind: 'fixed' }), probes });
+  expect(answersOf(unlimited, measured)[0].state).toBe(expected);
+});
