@@ -1,15 +1,16 @@
 # A quality gate: the study may quantize the KV cache only if the model still counts as well as before.
 # It needs `llama-server` and `lm_eval` (pip install 'lm_eval[api]') on PATH, and smollm2.gguf as in llama-cpp.yaml.
+# Nothing is evaluated if the baseline wins.
 name: smollm2-gated
 model:
   id: ./smollm2.gguf
 engine:
   kind: llama.cpp
-  args: { parallel: 1, threads: 2, ctx-size: 2048, kv-unified: true, cache-ram: 0 }
+  args: { parallel: 1, threads: 1, ctx-size: 2048, kv-unified: true, cache-ram: 0 }
 trace:
   synthetic: { input_tokens: { min: 8, max: 24 }, output_tokens: 8, duration: 8s }
-  arrival_rate: 8
-slo: { ttft_ms: 1000, tpot_ms: 200 }
+  arrival_rate: 16
+slo: { ttft_ms: 2500, tpot_ms: 500 }
 search:
   space:
     parallel: [1, 8]

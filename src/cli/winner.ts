@@ -1,3 +1,4 @@
+import { UNCHECKED } from '../quality/gate.js';
 import type { Winner } from '../recipes/export.js';
 import { findStudy } from './observe.js';
 import { Session } from './session.js';
@@ -18,9 +19,10 @@ export async function findWinner(name: string, store: string): Promise<FoundWinn
       label: [`${name} has no winner; see \`redline status ${name}\`.`],
       simulated: false,
     };
-  const { study, best, status, simulated } = result;
+  const { study, best, status, simulated, doubts } = result;
   const label = [
     `${status === 'completed' ? 'The winner' : `The best so far (${status})`} of the redline study ${name}: trial ${best.trial}.`,
+    ...doubts.filter((doubt) => doubt === UNCHECKED),
     ...(simulated
       ? ['SIMULATED: this config was chosen on a simulated engine, and measured on no real GPU.']
       : []),

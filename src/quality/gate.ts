@@ -8,6 +8,8 @@ import type { Trial } from '../study/trial.js';
 import { isEvaluation } from './evaluation-trial.js';
 import { significant } from '../support/numbers.js';
 
+export const UNCHECKED = 'The best config has not passed the quality gate.';
+
 /** The search's next step, with the evaluations that its answer needs before the study may end. */
 export function gatedStep(history: History, propose: (history: History) => Decision): Decision {
   if (history.trials.some((trial) => isEvaluation(trial) && trial.outcome === null)) return { kind: 'wait' };
@@ -40,7 +42,7 @@ export function gatedAnswer(history: History): Answer {
       : [];
   });
   const isChecked = !found.best || found.changes.length === 0 || scoresOf(history, found.best.config);
-  const unchecked = isChecked ? [] : ['The best config has not passed the quality gate.'];
+  const unchecked = isChecked ? [] : [UNCHECKED];
   return { ...found, doubts: [...unchecked, ...refusals, ...found.doubts] };
 }
 

@@ -66,9 +66,10 @@ test('an evaluation during which the engine went down is an error, not a low sco
 });
 
 test('a tool that gives no score fails the study, so that no unchecked winner is deployed', async () => {
-  const { status, stop_reason, doubts } = await runWith(gatedSpec({ key: 'no.such.key' }), { tp: 1 });
+  const { name, status, stop_reason, doubts } = await runWith(gatedSpec({ key: 'no.such.key' }), { tp: 1 });
   expect([status, stop_reason]).toEqual(['failed', expect.stringContaining('no.such.key')]);
   expect(doubts).toContain('The best config has not passed the quality gate.');
+  expect((await cluster.redline('export', name)).stdout).toContain('# The best config has not passed');
 });
 
 test('a key may pass through names that hold dots, and through lists', () => {
