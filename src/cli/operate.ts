@@ -1,4 +1,8 @@
-import { WithStartWorkflowOperation, WorkflowUpdateFailedError } from '@temporalio/client';
+import {
+  ApplicationFailure,
+  WithStartWorkflowOperation,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
 import { type Command, InvalidArgumentError } from 'commander';
 import { parse as parseYaml } from 'yaml';
 import { baselineOf, canonicalKnobs } from '../engines/config.js';
@@ -47,10 +51,11 @@ export function refuseIfEnded({ spec, result, open }: FoundStudy): void {
 /** Sends one of the study's updates, and opens the study again if it has stopped. */
 export async function send<Name extends CommandName>(
   session: Session,
-  { spec }: FoundStudy,
+  study: FoundStudy,
   command: Name,
   input: CommandInput<Name>,
 ): Promise<string> {
+  const { spec } = study;
   refuseIfMalformed(command, input);
   const startWorkflowOperation = new WithStartWorkflowOperation('study', {
     workflowId: spec.name,
@@ -64,9 +69,14 @@ export async function send<Name extends CommandName>(
       COMMAND_TIMEOUT_MS,
     );
   } catch (error) {
-    if (error instanceof WorkflowUpdateFailedError)
-      throw new InputError([{ message: messageOf(error.cause) }]);
-    throw error;
+    if (!(error instanceof WorkflowUpdateFailedError)) throw error;
+    const isClosing = error.cause instanceof ApplicationFailure && error.cause.type === 'StudyClosing';
+    if (!isClosing) throw new InputError([{ message: messageOf(error.cause) }]);
+    // Its last files and its report take a moment. Then the command meets a study that has ended.
+    await awaitClose(session, spec.name);
+    const ended = await findStudy(session, spec.name);
+    if (!['extend', 'propose', 'retry', 'seed'].includes(command)) refuseIfEnded(ended);
+    return send(session, ended, command, input);
   }
 }
 

@@ -76,11 +76,13 @@ function engineText(kind: string, version: string | null): string {
   return /^\d+$/.test(version) ? `${kind} build ${version}` : `${kind} ${version}`;
 }
 
-function sloLines({ pass_rate, ttft_ms, tpot_ms }: Slo): string[] {
+function sloLines({ pass_rate, ttft_ms, tpot_ms, e2e_ms, max_stall_ms }: Slo): string[] {
   const steps = typeof ttft_ms === 'number' ? [ttft_ms] : ttft_ms?.map(({ limit }) => limit);
   const limits = [
     steps && `TTFT ${steps.map(figure).join(' / ')} ms${steps.length > 1 ? ' by input length' : ''}`,
     tpot_ms && `TPOT ${figure(tpot_ms)} ms`,
+    e2e_ms && `${figure(e2e_ms)} ms in all`,
+    max_stall_ms && `stalls of ${figure(max_stall_ms)} ms`,
   ].filter(Boolean);
   return limits.length > 0 ? [`${percent(pass_rate)} of requests within ${limits.join(' and ')}`] : [];
 }

@@ -59,7 +59,8 @@ export class StudyRun {
   /** For commands, which can arrive before the study is open or as it closes. */
   async untilOpen(): Promise<void> {
     await condition(() => this.opened !== null || this.closing);
-    if (this.closing) throw ApplicationFailure.nonRetryable('the study is stopping', 'InputError');
+    if (this.closing)
+      throw ApplicationFailure.nonRetryable('the study is stopping; try again once it has', 'StudyClosing');
   }
 
   progress(): StudyProgress {
