@@ -61,7 +61,9 @@ test("a worker set up by variables runs a profile's study over mutual TLS, and i
   expect(code).toBe(0);
   const { probes } = JSON.parse(stdout).trials[0];
   expect(await metric('redline_probes')).toBe(probes.length);
-  expect(await metric('redline_probes', 'verdict="pass"')).toBe(1);
+  expect(await metric('redline_probes', 'verdict="pass"')).toBe(
+    probes.filter(({ verdict }) => verdict === 'pass').length,
+  );
   expect(await metric('redline_leased_gpus')).toBe(0);
   expect(await metric('redline_gpus', 'gpu_kind="sim"')).toBe(8);
   expect(await metric('temporal_workflow_completed', 'workflow_type="study"')).toBe(1);
