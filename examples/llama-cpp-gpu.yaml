@@ -30,5 +30,5 @@ slo:
 search:
   space:
     parallel: [4, 16, 64]
-    kv-unified: [true, false]
+    kv-unified: [true, null] # null leaves the flag out: build 7700 has no --no-kv-unified
   max_duration: 12m
