@@ -16,6 +16,8 @@ const REMEMBER_MS = 60_000;
 export interface Holding {
   lease: Promise<Lease>;
   engine?: RunningEngine;
+  /** Aborts once another host of the lease is lost. */
+  peerLost?: AbortSignal;
   end: AbortController;
   ended: AbortSignal;
   /** Resolves once every process is gone and the GPUs are free. */

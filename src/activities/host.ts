@@ -1,6 +1,10 @@
 import { readdir } from 'node:fs/promises';
 import { Context } from '@temporalio/activity';
+import type { Seat } from '../engines/seats.js';
 import { isApproved } from '../host/approval.js';
+import { reserveSeats } from '../host/engine/address.js';
+import { launchAsPeer } from '../host/engine/peer-launch.js';
+import { type Peer, Peers } from '../host/engine/peers.js';
 import { RunningEngine } from '../host/engine/running-engine.js';
 import { runEvaluation } from '../host/evaluation.js';
 import type { GpuHost } from '../host/gpu-host.js';
@@ -17,7 +21,7 @@ import { RedlineError } from '../support/errors.js';
 import { inside, nullIfMissing, readChunk, type Chunk } from '../system/chunks.js';
 import { runInThread } from '../system/thread.js';
 import type { TrafficSketch } from '../twin/sketch.js';
-import { Holdings } from './holdings.js';
+import { type Holding, Holdings } from './holdings.js';
 import { showProgress } from './interceptor.js';
 
 const APPROVAL_POLL_MS = 500;
@@ -33,8 +37,17 @@ export interface HostActivities {
   endLease(lease: string): Promise<number>;
   /** Starts the sampler, which runs until the lease ends. */
   sampleGpus(lease: string): Promise<void>;
+  /** For a lease on several hosts: what this one will run, and on which ports. */
+  reserveSeats(lease: string, study: Study, config: Config, grants: Grant[]): Promise<Seat[]>;
+  /** Starts this host's seats, and returns at once: the leading host watches them. */
+  launchAsPeer(lease: string, study: Study, config: Config, seats: Seat[]): Promise<Peer>;
   /** Returns once the engine has completed real requests. */
-  launch(lease: string, study: Study, config: Config): Promise<Launch>;
+  launch(
+    lease: string,
+    study: Study,
+    config: Config,
+    spread?: { seats: Seat[]; peers: Peer[] },
+  ): Promise<Launch>;
   probe(lease: string, plan: ProbePlan, number: number): Promise<ProbeOutcome>;
   /** A probe that ended here, though its result never reached the history. Needs no lease. */
   recallProbe(folder: string, plan: ProbePlan, number: number): Promise<ProbeOutcome | null>;
@@ -58,11 +71,21 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
       throw new NotApproved('not approved yet');
   }
 
+  /** A lease under which this config may start, on a host that sees what the study began with. */
+  async function cleared(lease: string, study: Study, config: Config) {
+    await demandApproval(study.spec, config);
+    const holding = await holdings.find(lease);
+    const site = await holding.lease;
+    await resolver.verify(study, whileHeld(holding));
+    return { holding, setup: { study, config, placements: site.grant.placements, host: host.name, site } };
+  }
+
   async function launched(lease: string) {
     const context = Context.current();
-    const { engine, lease: site, ended } = await holdings.find(lease);
+    const holding = await holdings.find(lease);
+    const { engine, lease: site } = holding;
     if (!engine) throw new RedlineError('no engine runs under this lease');
-    const signal = AbortSignal.any([context.cancellationSignal, ended]);
+    const signal = whileHeld(holding);
     return { engine, site: await site, signal, show: (details: unknown) => showProgress(context, details) };
   }
 
@@ -95,21 +118,30 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
       await (await holding.lease).startSampling();
     },
 
-    async launch(lease, study, config) {
+    async reserveSeats(lease, study, config, grants) {
+      const { name, address } = host;
+      if (address === undefined) throw new RedlineError(`${name} has restarted without --advertise`);
+      await cleared(lease, study, config);
+      return reserveSeats(study.spec, config, grants, { name, address });
+    },
+
+    async launchAsPeer(lease, study, config, seats) {
+      const { setup } = await cleared(lease, study, config);
+      const { ending } = setup.site;
+      return unlessEnded(ending, launchAsPeer({ ...setup, seats, lease, ending }));
+    },
+
+    async launch(lease, study, config, others) {
       const context = Context.current();
-      await demandApproval(study.spec, config);
-      const holding = await holdings.find(lease);
-      const site = await holding.lease;
-      const signal = AbortSignal.any([context.cancellationSignal, holding.ended]);
-      await resolver.verify(study, signal);
+      const { holding, setup } = await cleared(lease, study, config);
+      const spread = others && { seats: others.seats, peers: new Peers(others.peers, lease) };
+      holding.peerLost = spread?.peers.lost;
+      const signal = whileHeld(holding);
       holding.engine = await unlessEnded(
         signal,
         RunningEngine.launch({
-          study,
-          config,
-          placements: site.grant.placements,
-          host: host.name,
-          site,
+          ...setup,
+          spread,
           signal,
           onProgress: (line) => showProgress(context, { last_line: line }),
         }),
@@ -149,9 +181,14 @@ export function hostActivities(host: GpuHost, options: { requireApproval: boolea
   };
 }
 
-/** An engine that dies because its lease ended has not crashed. */
+function whileHeld({ ended, peerLost }: Holding): AbortSignal {
+  return AbortSignal.any([Context.current().cancellationSignal, ended, ...(peerLost ? [peerLost] : [])]);
+}
+
+/** An engine that dies because its lease ended, here or on another host, has not crashed. */
 function unlessEnded<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
   return work.finally(() => {
-    if (signal.aborted) throw new RedlineError('the lease ended');
+    if (signal.aborted)
+      throw signal.reason instanceof RedlineError ? signal.reason : new RedlineError('the lease ended');
   });
 }

@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type Command, InvalidArgumentError } from 'commander';
@@ -20,6 +21,7 @@ export interface HostOptions {
   simGpus?: number;
   devices?: string;
   metrics?: string;
+  advertise?: string;
 }
 
 export function addStoreOption(command: Command): Command {
@@ -41,6 +43,14 @@ export function addExamples(command: Command, ...examples: string[]): Command {
 }
 
 export function addHostOptions(command: Command): Command {
+  // A local stack has no other hosts.
+  if (command.name() === 'worker') {
+    command.option(
+      '--advertise <ip>',
+      'take part in trials on several hosts, which reach this one here',
+      ownAddress,
+    );
+  }
   return command
     .option(
       '--name <name>',
@@ -55,9 +65,22 @@ export function addHostOptions(command: Command): Command {
     .option('--metrics <address>', 'serve Prometheus metrics here, such as 127.0.0.1:9464', bindAddress);
 }
 
-export function workerOptions({ name, gpus, simGpus, devices, metrics }: HostOptions): StackOptions {
+export function workerOptions({
+  name,
+  gpus,
+  simGpus,
+  devices,
+  metrics,
+  advertise,
+}: HostOptions): StackOptions {
   return {
-    hosts: { worker: name ?? hostname(), gpus, simGpus: simGpus ?? SIM_GPUS, devicesFile: devices },
+    hosts: {
+      worker: name ?? hostname(),
+      gpus,
+      simGpus: simGpus ?? SIM_GPUS,
+      devicesFile: devices,
+      address: advertise,
+    },
     metricsAddress: metrics,
   };
 }
@@ -88,6 +111,13 @@ function gpuIndices(text: string): number[] {
 function simGpuCount(text: string): number {
   if (wholeNumber(text) > MAX_GPUS) throw new InvalidArgumentError(`Expected at most ${MAX_GPUS}.`);
   return Number(text);
+}
+
+function ownAddress(text: string): string {
+  if (isIP(text) !== 0 && /[1-9a-f]/i.test(text)) return text;
+  throw new InvalidArgumentError(
+    "Expected one of this machine's IP addresses, with no port, such as 10.0.0.7.",
+  );
 }
 
 function bindAddress(text: string): string {

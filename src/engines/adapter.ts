@@ -59,6 +59,17 @@ export interface Endpoint {
   url: string;
 }
 
+/** A process's place in a launch on several hosts. */
+export interface Node {
+  /** Where other hosts reach this one. */
+  address: string;
+  /** Among the `count` hosts that the process spans. */
+  rank: number;
+  count: number;
+  /** Rank 0, and the port on which the others meet it. */
+  head: { address: string; port: number; sidePort: number };
+}
+
 /** What one process is started with, beyond its flags. */
 export interface LaunchContext {
   /** `model.id`. */
@@ -70,6 +81,8 @@ export interface LaunchContext {
   /** Null leaves the engine's own default. */
   port: number | null;
   sidePort: number;
+  /** Only in a launch on several hosts. */
+  node?: Node;
   /** Every process but the router. */
   workers: (Endpoint & { role: RoleName })[];
   /** Where the trial's files go. */
@@ -152,6 +165,10 @@ export interface EngineAdapter {
   gpus(args: Args, setting: Setting): number;
   /** The flags that `gpus` depends on. */
   gpuFlags: readonly string[];
+  /** Over how many hosts one process can lie in equal shares, ascending. Without this, it needs a single host. */
+  hostCounts?(args: Args): number[];
+  /** Its processes find each other through files, so all its roles need one host. */
+  sharesFiles?: boolean;
   /** The flag that names a YAML file with more flags. */
   fileFlag?: string;
   layout(args: Args, setting: Setting): Layout;

@@ -6,6 +6,7 @@ import { exampleEndpoints } from './endpoints.js';
 import { renderPlain } from './flags.js';
 import { adapterFor } from './index.js';
 import { filledValues, filledWords, type Placeholders, placeholdersOf } from './placeholders.js';
+import { nodeOf, type Seat } from './seats.js';
 import { secretFlagVariable } from './secrets.js';
 
 /** The lease decides which GPUs a process sees. */
@@ -15,6 +16,8 @@ export interface ProcessPlan {
   role: RoleName;
   /** From 0, within its role. */
   replica: number;
+  /** Set, from 1, for each further host's share of a process that spans hosts. Such a share takes no requests. */
+  follower?: number;
   /** The flags that `argv` was made from, without those that redline adds. */
   args: Args;
   argv: string[];
@@ -28,8 +31,10 @@ export interface ProcessPlan {
 
 /** Where a config is launched. It is all that a process needs to know of the others, on whatever host they are. */
 export interface Venue {
-  /** One for each of `processesOf(config)`. */
+  /** One for each of `processesOf(config)`, or of `seats`. */
   endpoints: Endpoint[];
+  /** Only on several hosts. There is then a plan for each. */
+  seats?: Seat[];
   /** `{trial_dir}`. */
   folder: string;
 }
@@ -40,18 +45,24 @@ export interface Venue {
  */
 export function launchPlans(spec: Spec, config: Config, venue?: Venue): ProcessPlan[] {
   const adapter = adapterFor(spec.engine.kind);
-  const processes = processesOf(config);
+  const seats = venue?.seats;
+  const whole = processesOf(config);
+  const processes = seats?.map(({ process }) => whole[process]!) ?? whole;
   const { endpoints, folder } = venue ?? { endpoints: exampleEndpoints(adapter, config), folder: '.' };
-  const workers = processes.flatMap(({ role }, at) => (role === 'router' ? [] : { role, ...endpoints[at]! }));
+  const workers = processes.flatMap(({ role }, at) =>
+    role === 'router' || seats?.[at]!.rank ? [] : { role, ...endpoints[at]! },
+  );
   return processes.flatMap((process, at) => {
     const { host, port, side_port } = endpoints[at]!;
+    const node = seats && nodeOf(seats[at]!, seats);
     return planOf(spec, process, {
       model: spec.model.id,
       modelConfig: spec.model.config ?? null,
       role: process.role,
       host,
       port: venue || processes.length > 1 ? port : null,
-      sidePort: side_port,
+      sidePort: node?.head.sidePort ?? side_port,
+      node,
       workers,
       folder,
       optionsPath: `${folder}/${process.role}-${process.replica}.yaml`,
@@ -80,6 +91,7 @@ function planOf(
     {
       role,
       replica,
+      ...(context.node?.rank ? { follower: context.node.rank } : {}),
       args,
       argv: [...filledWords(program, placeholders), ...argv],
       env: { ...env, ...Object.fromEntries(own) },

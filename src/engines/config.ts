@@ -12,6 +12,7 @@ import {
   type Space,
   workersOf,
 } from '../study/config.js';
+import type { Need } from '../study/fleet.js';
 import { sum } from '../support/numbers.js';
 import type { Setting } from './adapter.js';
 import { countOf, wordOf } from './flags.js';
@@ -20,16 +21,18 @@ import { routerFlag } from './roles.js';
 
 export { baselineOf, canonicalArgs } from './roles.js';
 
-/** One entry for each process, in the order of `processPlans`. A router needs none. */
-export function gpuNeeds(
-  kind: EngineKind,
-  config: Config,
-  setting: Setting,
-): { role: RoleName; gpus: number }[] {
-  return processesOf(config).map(({ role, args }) => ({
-    role,
-    gpus: role === 'router' ? 0 : adapterFor(kind).gpus(args, setting),
-  }));
+/**
+ * One entry for each process, in the order of `processPlans`. A router needs none.
+ * Only a spec that sets `hardware.gpus` may take several hosts: any other was sized for one.
+ */
+export function gpuNeeds(kind: EngineKind, config: Config, setting: Setting): (Need & { role: RoleName })[] {
+  const adapter = adapterFor(kind);
+  const maySpread = setting.spec?.hardware.gpus !== undefined && !adapter.sharesFiles;
+  return processesOf(config).map(({ role, args }) => {
+    const gpus = role === 'router' ? 0 : adapter.gpus(args, setting);
+    if (!maySpread) return { role, gpus };
+    return { role, gpus, host_counts: gpus > 1 && adapter.hostCounts ? adapter.hostCounts(args) : [1] };
+  });
 }
 
 export function totalGpus(kind: EngineKind, config: Config, setting: Setting): number {

@@ -19,6 +19,7 @@ export interface Pool {
   hosts: (HostReport & { reported_at: number })[];
   /** Oldest first. `told` is the last reason for waiting that the holder was given. */
   waiting: (LeaseRequest & { told?: string })[];
+  /** A lease on several hosts has one for each, all with its id. */
   grants: PoolGrant[];
 }
 
@@ -47,7 +48,8 @@ export function recordReport(pool: Pool, report: HostReport, now: number): PoolG
 /** Whether a report could change a ruling. Most only say that their host is still there. */
 export function isNews(pool: Pool, report: HostReport): boolean {
   const known = pool.hosts.find(({ host }) => host === report.host);
-  return known?.machine !== report.machine || canonicalJson(known.gpus) !== canonicalJson(report.gpus);
+  if (known?.machine !== report.machine || known.address !== report.address) return true;
+  return canonicalJson(known.gpus) !== canonicalJson(report.gpus);
 }
 
 /** Drops a host on which an activity timed out, unless it has reported since, as after an outage or a restart. */

@@ -1,8 +1,13 @@
-import type { Gpu, Grant, HostReport, LeaseRequest } from '../study/fleet.js';
+import type { Gpu, Grant, Granted, HostReport, LeaseRequest } from '../study/fleet.js';
 import { maxBy, minBy, sum } from '../support/numbers.js';
+import { place } from './place.js';
 import type { Pool } from './pool.js';
+import { spread, whyNotSpread } from './spread.js';
 
-export type Ruling = { id: string; grant: Grant } | { id: string; reason: string };
+export type Ruling = { id: string } & (Granted | { reason: string });
+
+const OURS = 'other trials are using them';
+const THEIRS = 'someone else is using them';
 
 /** A machine as the rulings so far have left it. Several workers may serve one machine. */
 interface Machine {
@@ -30,11 +35,14 @@ export function schedule(pool: Pick<Pool, 'hosts' | 'grants' | 'waiting'>): Ruli
   const sites = survey(pool);
   // Rulings only take GPUs away, so what did not fit once will not fit later in the queue.
   const unmet = new Map<string, Outlook>();
+  const largest = maxBy(sites, ({ host }) => host.gpus.length)?.host.gpus.length ?? Infinity;
   return pool.waiting.map((request) => {
     const { id, needs, alone } = request;
+    const maySpread = needs.every(({ host_counts }) => host_counts);
+    if (maySpread && sum(needs.map(({ gpus }) => gpus)) > largest) return ruleOnSeveral(request, sites);
     const shape = JSON.stringify([needs, alone]);
     const site = unmet.has(shape) ? undefined : fullestFitting(request, sites);
-    const placements = site && place(request, site.host, freeGpus(site));
+    const placements = site && place(needs, site.host, freeGpus(site));
     if (site && placements) {
       occupy(site, placements, alone);
       return { id, grant: { id, host: site.host.host, placements } };
@@ -52,9 +60,34 @@ export function hasRoom(pool: Pool, wanted: Pick<LeaseRequest, 'needs' | 'alone'
   return 'grant' in schedule({ ...pool, waiting }).at(-1)!;
 }
 
+/**
+ * A request that no host can hold is laid out as if the hosts were idle, so that other trials never decide its
+ * shape. It gets those hosts once all are idle, and closes them until then. As it holds none, it cannot deadlock.
+ */
+function ruleOnSeveral(request: LeaseRequest, sites: Site[]): Ruling {
+  const { id, alone } = request;
+  const burden = ({ machine }: Site): number => machine.leasedGpus.size + (machine.closed ? 0.5 : 0);
+  const candidates = sites
+    .filter(({ host }) => host.address !== undefined)
+    .map((site) => ({ ...site, free: freeOnceIdle(site) }))
+    .sort((a, b) => b.free.length - a.free.length || burden(a) - burden(b));
+  const grants = spread(request, candidates);
+  if (!grants) {
+    const hosts = sites.map(({ host }) => host);
+    return { id, reason: whyNotSpread(request, hosts) ?? THEIRS };
+  }
+  const chosen = grants.map((grant) => sites.find(({ host }) => host.host === grant.host)!);
+  if (chosen.some((site) => burden(site) > 0)) {
+    for (const { machine } of chosen) machine.closed = true;
+    return { id, reason: OURS };
+  }
+  chosen.forEach((site, at) => occupy(site, grants[at]!.placements, alone));
+  return { id, grant: grants[0]!, peers: grants.slice(1) };
+}
+
 function fullestFitting(request: LeaseRequest, sites: Site[]): Site | undefined {
   const fitting = sites.filter(
-    (site) => isOpenTo(site.machine, request) && place(request, site.host, freeGpus(site)),
+    (site) => isOpenTo(site.machine, request) && place(request.needs, site.host, freeGpus(site)),
   );
   return minBy(fitting, (site) => freeGpus(site).length);
 }
@@ -88,51 +121,21 @@ function freeGpus({ host, machine }: Site): Gpu[] {
   return host.gpus.filter((gpu) => !gpu.foreign && !machine.leasedGpus.has(gpu.id));
 }
 
+function freeOnceIdle({ host, machine }: Site): Gpu[] {
+  return host.gpus.filter((gpu) => !gpu.foreign || machine.leasedGpus.has(gpu.id));
+}
+
 function outlookOf(request: LeaseRequest, sites: Site[]): Outlook {
   const wanted = sum(request.needs.map(({ gpus }) => gpus));
   const largest = maxBy(sites, ({ host }) => host.gpus.length)?.host.gpus.length;
   if (largest === undefined) return { reason: 'no host is connected', hopeful: [] };
   if (largest < wanted) return { reason: `no host has that many: the largest has ${largest}`, hopeful: [] };
-  const hopeful = sites.filter(({ host, machine }) =>
-    place(
-      request,
-      host,
-      host.gpus.filter((gpu) => !gpu.foreign || machine.leasedGpus.has(gpu.id)),
-    ),
-  );
-  return {
-    reason: hopeful.length > 0 ? 'other trials are using them' : 'someone else is using them',
-    hopeful,
-  };
+  const hopeful = sites.filter((site) => place(request.needs, site.host, freeOnceIdle(site)));
+  return { reason: hopeful.length > 0 ? OURS : THEIRS, hopeful };
 }
 
 function closeNearest(hopeful: Site[]): void {
   const open = hopeful.filter(({ machine }) => !machine.closed);
   const nearest = minBy(open, ({ machine }) => machine.leasedGpus.size);
   if (nearest) nearest.machine.closed = true;
-}
-
-/** Each process gets GPUs of one island wherever the host has an island that large. */
-function place(request: LeaseRequest, host: HostReport, free: Gpu[]): Grant['placements'] | null {
-  const largestIsland = Math.max(...islandsOf(host.gpus).map((island) => island.length));
-  const placements: Grant['placements'] = [];
-  let left = free;
-  for (const { role, gpus: count } of request.needs) {
-    const islands = islandsOf(left);
-    const fitting = islands.filter((island) => island.length >= count);
-    const from =
-      count <= largestIsland
-        ? minBy(fitting, (island) => island.length)
-        : islands.sort((a, b) => b.length - a.length).flat();
-    const chosen = from?.slice(0, count) ?? [];
-    if (chosen.length < count) return null;
-    placements.push({ role, gpus: chosen.map(({ index }) => index) });
-    left = left.filter((gpu) => !chosen.includes(gpu));
-  }
-  return placements;
-}
-
-function islandsOf(gpus: Gpu[]): Gpu[][] {
-  const numbers = new Set(gpus.map(({ island }) => island));
-  return [...numbers].map((number) => gpus.filter(({ island }) => island === number));
 }

@@ -2,7 +2,7 @@ import { mkdir, realpath } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Gpu, Grant, HostReport } from '../study/fleet.js';
-import { RedlineError, messageOf } from '../support/errors.js';
+import { InputError, RedlineError, messageOf } from '../support/errors.js';
 import type { Lock } from '../system/lock.js';
 import { log } from '../system/log.js';
 import { sweepContainers } from './engine/docker.js';
@@ -10,6 +10,7 @@ import type { Devices } from './gpus/devices.js';
 import { findDevices, type InventoryOptions } from './gpus/inventory.js';
 import { GpuLocks, releaseAll } from './gpus/locks.js';
 import { Lease } from './lease.js';
+import { isPortFree } from './ports.js';
 import { sweepLedger } from './supervisor.js';
 
 /** Long enough for the engines of a killed worker to be ended. */
@@ -22,6 +23,8 @@ export interface HostOptions extends InventoryOptions {
   nameHost(gpuKind: string): string;
   /** How long a lease waits for busy GPUs. */
   leaseWaitMs?: number;
+  /** Where other hosts reach this one. */
+  address?: string;
 }
 
 /** The granted GPUs could not be had in time. Nothing is held, and a later attempt may succeed. */
@@ -31,13 +34,22 @@ export class GpusBusy extends RedlineError {
 
 /** One host for each kind of GPU, once the processes that a killed worker left in this folder are ended. */
 export async function openHosts(options: HostOptions): Promise<GpuHost[]> {
+  const { address } = options;
+  if (address !== undefined && !(await isPortFree(0, address)))
+    throw new InputError([{ key: '--advertise', message: `${address} is not an address of this machine` }]);
   const dir = resolve(options.dir);
   await mkdir(dir, { recursive: true });
   await Promise.all([sweepLedger(join(dir, LEDGER)), sweepContainers()]);
   const kinds = await findDevices({ ...options, dir: await realpath(dir) });
   return kinds.map(
     (devices) =>
-      new GpuHost(options.nameHost(devices.kind), dir, devices, options.leaseWaitMs ?? LEASE_WAIT_MS),
+      new GpuHost(
+        options.nameHost(devices.kind),
+        dir,
+        devices,
+        options.leaseWaitMs ?? LEASE_WAIT_MS,
+        address,
+      ),
   );
 }
 
@@ -57,6 +69,7 @@ export class GpuHost {
     readonly dir: string,
     private readonly devices: Devices,
     private readonly leaseWaitMs: number,
+    readonly address?: string,
   ) {
     this.gpuKind = devices.kind;
     this.gpus = devices.gpus;
@@ -75,6 +88,7 @@ export class GpuHost {
     return {
       host: this.name,
       machine: this.devices.machine,
+      ...(this.address !== undefined && { address: this.address }),
       gpus: this.gpus.map((gpu) => ({ ...gpu, foreign: foreign.has(gpu.index) })),
       leases: [...this.claims.keys()].map(({ id }) => id),
     };

@@ -31,10 +31,16 @@ export class Lease implements Site {
   private readonly programs: Supervised[] = [];
   private sampler: Sampler | undefined;
   private closing: Promise<void> | undefined;
+  private readonly end = new AbortController();
 
   constructor(private readonly parts: LeaseParts) {
     this.grant = parts.grant;
     this.folder = parts.folder;
+  }
+
+  /** Aborts just before its processes are ended. */
+  get ending(): AbortSignal {
+    return this.end.signal;
   }
 
   spawn({ gpus, env, holdFds = [], ...options }: SpawnOptions): Supervised {
@@ -66,6 +72,7 @@ export class Lease implements Site {
 
   /** Ends every process, waits for their memory, and unlocks. Idempotent. */
   close(): Promise<void> {
+    this.end.abort();
     return (this.closing ??= this.tearDown());
   }
 

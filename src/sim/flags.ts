@@ -4,7 +4,7 @@ const words = (text: string): string[] => text.trim().split(/\s+/);
 
 /** Flags with no value; each also has a `--no-` form. From the second line on, they have no effect here. */
 const SWITCHES = new Set(
-  words(`version enable-expert-parallel enable-prefix-caching enable-chunked-prefill disable-log-stats
+  words(`version headless enable-expert-parallel enable-prefix-caching enable-chunked-prefill disable-log-stats
     enable-prompt-tokens-details enforce-eager trust-remote-code async-scheduling enable-log-requests
     disable-log-requests disable-uvicorn-access-log disable-custom-all-reduce enable-auto-tool-choice enable-eplb
     enable-dbo enable-sleep-mode disable-cascade-attn disable-sliding-window disable-hybrid-kv-cache-manager
@@ -13,7 +13,7 @@ const SWITCHES = new Set(
 
 const SIMULATED = words(`model host port api-key served-model-name tensor-parallel-size data-parallel-size
   pipeline-parallel-size max-num-seqs max-num-batched-tokens gpu-memory-utilization max-model-len kv-cache-dtype
-  kv-transfer-config performance-mode`);
+  kv-transfer-config performance-mode nnodes node-rank master-addr master-port`);
 
 const SIM_ONLY = words(`sim-model sim-model-config sim-speedup sim-load-seconds sim-oom-above-tokens
   sim-oom-above-seqs sim-hang-after-requests sim-crash-after-requests sim-fail-launches sim-launch-file
@@ -24,7 +24,7 @@ const WITHOUT_EFFECT =
   hf-token hf-overrides chat-template generation-config override-generation-config reasoning-parser
   tool-call-parser block-size compilation-config speculative-config attention-backend attention-config
   all2all-backend moe-backend max-cudagraph-capture-size cudagraph-capture-sizes stream-interval api-server-count
-  distributed-executor-backend data-parallel-size-local data-parallel-rpc-port master-port scheduling-policy
+  distributed-executor-backend data-parallel-size-local data-parallel-rpc-port scheduling-policy
   long-prefill-token-threshold prefix-caching-hash-algo limit-mm-per-prompt uvicorn-log-level max-log-len
   max-logprobs shutdown-timeout`);
 

@@ -8,6 +8,7 @@ import { Flags, usageError } from './flags.js';
 import { loadModel } from './launch.js';
 import { LiveEngine } from './live-engine.js';
 import { die, Fatal, log } from './log.js';
+import { Nodes } from './nodes.js';
 
 function serve(flags: Flags, version: string): void {
   const name = flags.text('model');
@@ -19,10 +20,12 @@ function serve(flags: Flags, version: string): void {
   const loadMs = 1000 * (flags.number('sim-load-seconds', (value) => value >= 0 && value <= 1e6) ?? 0);
   const slowdown = flags.number('sim-transfer-slowdown', (value) => value >= 0 && value <= 1e4) ?? 1;
   const faults = new Faults(flags);
+  const nodes = new Nodes(flags, host);
 
   log(`redline-sim ${version}: no model runs and no GPU is used; every figure is simulated`);
   faults.countLaunch();
   const { engine, vocabSize, transferMs } = loadModel(flags, name);
+  if (!nodes.isHead) return nodes.join();
   const live = new LiveEngine(engine, speedup, faults);
   let isLoaded = false;
   const server = createServer(
@@ -43,10 +46,11 @@ function serve(flags: Flags, version: string): void {
   server.on('error', (error) => die(new Fatal([`OSError: ${error.message}`])));
   server.listen({ host, port, backlog: BACKLOG }, () => {
     log(`Loading ${name} on http://${host}:${(server.address() as AddressInfo).port}`);
-    setTimeout(() => {
+    const finish = (): void => {
       isLoaded = true;
       log('Application startup complete.');
-    }, loadMs);
+    };
+    nodes.gather(() => setTimeout(finish, loadMs));
   });
 }
 

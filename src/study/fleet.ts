@@ -15,9 +15,19 @@ export interface HostReport {
   host: string;
   /** Shared by the workers of one machine. */
   machine: string;
+  /** Where other hosts reach it. Without one, it takes no part in trials on several hosts. */
+  address?: string;
   gpus: (Gpu & { /** Someone else is using it. */ foreign: boolean })[];
   /** The ids of the leases that it holds. */
   leases: string[];
+}
+
+/** The GPUs of one process. */
+export interface Need {
+  role: string;
+  gpus: number;
+  /** Over how many hosts it can lie in equal shares, ascending. Without these, the whole trial stays on one host. */
+  host_counts?: number[];
 }
 
 export interface LeaseRequest {
@@ -26,13 +36,20 @@ export interface LeaseRequest {
   /** The workflow to tell. */
   holder: string;
   /** One entry for each process that needs GPUs, granted all or nothing. */
-  needs: { role: string; gpus: number }[];
+  needs: Need[];
   alone: boolean;
 }
 
+/** One host's part of a lease. */
 export interface Grant {
   id: string;
   host: string;
-  /** GPU indices for each of the request's needs, in order. */
+  /** GPU indices for each of the request's needs, in order. A process on other hosts has none. */
   placements: { role: string; gpus: number[] }[];
+}
+
+/** A whole lease. The host of `grant` leads: it takes the requests and probes. `peers` are on the other hosts. */
+export interface Granted {
+  grant: Grant;
+  peers?: Grant[];
 }

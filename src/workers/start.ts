@@ -26,7 +26,7 @@ export interface WorkerOptions {
   /** Serve the workflows and own the store. */
   control: boolean;
   /** Serve this machine's GPUs. */
-  hosts: Pick<HostOptions, 'worker' | 'gpus' | 'simGpus' | 'devicesFile'> | null;
+  hosts: Pick<HostOptions, 'worker' | 'gpus' | 'simGpus' | 'devicesFile' | 'address'> | null;
   requireApproval: boolean;
   metricsAddress?: string;
 }

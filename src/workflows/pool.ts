@@ -48,10 +48,12 @@ export async function pool(carried?: PackedPool): Promise<void> {
     if (!request) return;
     const { holder, alone } = request;
     if ('grant' in ruling) {
-      // Its host was dropped while the ruling was made; the next round rules again.
-      if (!state.hosts.some(({ host }) => host === ruling.grant.host)) return;
+      const grants = [ruling.grant, ...(ruling.peers ?? [])];
+      // A host was dropped while the ruling was made; the next round rules again.
+      if (!grants.every((grant) => state.hosts.some(({ host }) => host === grant.host))) return;
       release(state, request.id);
-      state.grants.push({ ...ruling.grant, holder, alone, granted_at: Date.now(), taken: false });
+      for (const grant of grants)
+        state.grants.push({ ...grant, holder, alone, granted_at: Date.now(), taken: false });
       tell(holder, ruling);
     } else if (request.told !== ruling.reason) {
       request.told = ruling.reason;

@@ -12,6 +12,7 @@ import type { Study } from '../study/study.js';
 import { isPassingFault, type Failure, type Trial } from '../study/trial.js';
 import { messageOf } from '../support/errors.js';
 import { approvalWait, awaitApproval } from './approval.js';
+import { launch } from './launch.js';
 import { withLease } from './lease.js';
 import { trialProgressSignal } from './messages.js';
 import { hostTrialFolder } from './names.js';
@@ -71,7 +72,7 @@ class TrialRun {
             [this.leased, this.workedSeconds] = [false, 0];
           },
         },
-        (grant) => this.measure(grant),
+        (grants) => this.measure(grants),
       );
       return false;
     } catch (error) {
@@ -80,18 +81,19 @@ class TrialRun {
     }
   }
 
-  private async measure({ id: lease, host }: Grant): Promise<void> {
+  private async measure(grants: Grant[]): Promise<void> {
     const { study, trial } = this;
+    const { id: lease, host } = grants[0]!;
+    const hosts = grants.map((grant) => grant.host);
     this.leased = true;
-    trial.hosts = [...trial.hosts.filter((earlier) => earlier !== host), host];
-    void this.report(`launching on ${host}`);
+    // The last one has the whole log and the probes' rows.
+    trial.hosts = [...trial.hosts.filter((earlier) => !hosts.includes(earlier)), ...hosts.slice(1), host];
+    void this.report(`launching on ${hosts.join(', ')}`);
     await this.judge(host);
     let { probe: next } = await decide.planTrial(study, trial);
     if (!next && this.evaluationsLeft().length === 0) return;
 
-    await onHost(host, 'sample the GPUs').sampleGpus(lease);
-    const launching = onHost(host, `launch ${study.spec.engine.kind}`);
-    trial.launch = await launching.launch(lease, study, trial.config);
+    trial.launch = await launch(grants, study, trial.config);
     this.workedSeconds += trial.launch.ready_s;
     this.launchRetries = 0;
 

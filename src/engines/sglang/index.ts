@@ -23,7 +23,16 @@ import {
   TP,
 } from './flags.js';
 import { launch, router } from './launch.js';
-import { attentionRanks, contextTokens, defaults, defaultSpace, gpus, illegal, layout } from './rules.js';
+import {
+  attentionRanks,
+  contextTokens,
+  defaults,
+  defaultSpace,
+  gpus,
+  hostCounts,
+  illegal,
+  layout,
+} from './rules.js';
 
 const FAILURE_SIGNS: FailureSign[] = [
   { kind: 'gpu_busy', pattern: /The memory capacity is unbalanced/ },
@@ -115,6 +124,7 @@ export const sglang: EngineAdapter = {
   },
   defaults,
   gpus,
+  hostCounts,
   gpuFlags: [TP, DP, PP, DP_ATTENTION],
   fileFlag: 'config',
   layout,

@@ -1,6 +1,7 @@
 import type { Args } from '../../spec/schema.js';
 import { valueAt } from '../../support/plain-data.js';
-import type { Invocation, LaunchContext, Router } from '../adapter.js';
+import type { Invocation, LaunchContext, Node, Router } from '../adapter.js';
+import { withPort } from '../endpoints.js';
 import { renderPlain, withAdded } from '../flags.js';
 import { gatewayArgv, isSplit, listedIn } from '../routers.js';
 import { router as vllmRouter } from '../vllm/launch.js';
@@ -15,10 +16,20 @@ export function launch(args: Args, context: LaunchContext): Invocation {
     ...sideOf(context),
   };
   return {
-    argv: renderPlain({ [MODEL]: context.model, ...withAdded(args, added) }),
-    // Otherwise each health check runs a token, and fails behind a long prefill.
-    env: { SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION: '0' },
+    argv: renderPlain({ [MODEL]: context.model, ...withAdded(args, added), ...nodeFlags(context.node) }),
+    env: {
+      // Otherwise each health check runs a token, and fails behind a long prefill.
+      SGLANG_ENABLE_HEALTH_ENDPOINT_GENERATION: '0',
+      ...(context.node && { SGLANG_HOST_IP: context.node.address }),
+    },
   };
+}
+
+/** These win over the user's, who cannot know the lease. */
+function nodeFlags(node?: Node): Args {
+  if (!node || node.count === 1) return {};
+  const { count, rank, head } = node;
+  return { nnodes: count, 'node-rank': rank, 'dist-init-addr': withPort(head.address, head.port) };
 }
 
 function sideOf({ role, requestMode, sidePort }: LaunchContext): Args {

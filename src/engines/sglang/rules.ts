@@ -4,6 +4,7 @@ import type { WindowFacts } from '../../study/study.js';
 import type { Layout, Setting } from '../adapter.js';
 import { countOf, notCounts, notShare, productOf, setFlags } from '../flags.js';
 import { expertGroupFaults, kvElementBytes, modelFaults } from '../layout.js';
+import { equalShares } from '../seats.js';
 import { ladder, spaceOf } from '../space.js';
 import {
   ATTENTION_DP,
@@ -62,6 +63,13 @@ function copies(args: Args): number {
 
 export function gpus(args: Args): number {
   return productOf(args, [TP, PP]) * copies(args);
+}
+
+/** Without DP attention, the engine refuses data parallelism over hosts. A host holds whole stages, or a stage whole hosts. */
+export function hostCounts(args: Args): number[] {
+  if (copies(args) > 1) return [1];
+  const stages = productOf(args, [PP]);
+  return equalShares(gpus(args)).filter((hosts) => stages % hosts === 0 || hosts % stages === 0);
 }
 
 export function layout(args: Args, setting: Setting): Layout {

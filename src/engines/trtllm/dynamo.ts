@@ -78,6 +78,7 @@ export const trtllmDynamo: EngineAdapter = {
   launch,
   router,
   workersRegister: true,
+  sharesFiles: true,
   needsRouter: () => true,
   metrics: { ...trtllm.metrics, path: '/metrics' },
 };

@@ -6,7 +6,7 @@ import { BAD_FLAG, MODEL_NOT_FOUND, PORT_IN_USE } from '../signs.js';
 import { canonical, CONTEXT, DP, EP, MEMORY, PP, PREFIX_CACHE, SEQS, TOKENS, TP } from './flags.js';
 import { launch, router } from './launch.js';
 import { readBack } from './read-back.js';
-import { contextTokens, defaults, defaultSpace, GPU_FLAGS, illegal, layout } from './rules.js';
+import { contextTokens, defaults, defaultSpace, GPU_FLAGS, hostCounts, illegal, layout } from './rules.js';
 
 const FAILURE_SIGNS: FailureSign[] = [
   { kind: 'gpu_busy', pattern: /is less than desired GPU memory utilization|Error in memory profiling/ },
@@ -71,6 +71,7 @@ export const vllm: EngineAdapter = {
   defaults,
   gpus: (args) => productOf(args, GPU_FLAGS),
   gpuFlags: GPU_FLAGS,
+  hostCounts,
   fileFlag: 'config',
   layout,
   illegal,

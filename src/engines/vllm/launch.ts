@@ -1,12 +1,12 @@
 import type { Args, FlagValue } from '../../spec/schema.js';
-import type { Invocation, LaunchContext, Router } from '../adapter.js';
+import type { Invocation, LaunchContext, Node, Router } from '../adapter.js';
 import { withAdded } from '../flags.js';
 import { gatewayArgv } from '../routers.js';
 import { KV_TRANSFER, render } from './flags.js';
 import { ownConnector } from './rules.js';
 
 export function launch(args: Args, context: LaunchContext): Invocation {
-  const { host, port, role } = context;
+  const { host, port, role, node } = context;
   const added = {
     host,
     port,
@@ -14,15 +14,32 @@ export function launch(args: Args, context: LaunchContext): Invocation {
     [KV_TRANSFER]: ownConnector(args).length > 0 ? null : connectorFor(context),
   };
   return {
-    argv: [...(args.model == null ? [context.model] : []), ...render(withAdded(args, added))],
+    argv: [
+      ...(args.model == null ? [context.model] : []),
+      ...render({ ...withAdded(args, added), ...nodeFlags(node) }),
+    ],
     env: {
       VLLM_ENGINE_READY_TIMEOUT_S: String(Math.ceil(context.readyTimeoutS)),
       VLLM_NO_USAGE_STATS: '1',
+      ...(node && { VLLM_HOST_IP: node.address }),
       ...(role !== 'server' && {
-        VLLM_NIXL_SIDE_CHANNEL_HOST: host,
+        VLLM_NIXL_SIDE_CHANNEL_HOST: node?.address ?? host,
         VLLM_NIXL_SIDE_CHANNEL_PORT: String(context.sidePort),
       }),
     },
+  };
+}
+
+/** These win over the user's, who cannot know the lease. */
+function nodeFlags(node?: Node): Args {
+  if (!node || node.count === 1) return {};
+  const { count, rank, head } = node;
+  return {
+    nnodes: count,
+    'node-rank': rank,
+    'master-addr': head.address,
+    'master-port': head.port,
+    headless: rank > 0,
   };
 }
 

@@ -4,6 +4,7 @@ import { CPU_GPU_KIND, type WindowFacts } from '../../study/study.js';
 import type { Layout, Setting } from '../adapter.js';
 import { countOf, notCounts, notShare, productOf, setFlags, wordOf } from '../flags.js';
 import { headFaults, kvElementBytes, modelFaults } from '../layout.js';
+import { equalShares } from '../seats.js';
 import { ladder, spaceOf } from '../space.js';
 import {
   CHUNKED,
@@ -49,6 +50,15 @@ function batchDefaults({ hardware }: Setting): { tokens: number; seqs: number } 
 }
 
 export const GPU_FLAGS = [TP, DP, PP, PCP];
+
+/** A host holds whole data-parallel ranks, or a rank whole hosts. With Ray, the cluster would be the user's to start. */
+export function hostCounts(args: Args): number[] {
+  if ([args['distributed-executor-backend'], args['data-parallel-backend']].includes('ray')) return [1];
+  const ranks = productOf(args, [DP]);
+  return equalShares(productOf(args, GPU_FLAGS)).filter(
+    (hosts) => ranks % hosts === 0 || hosts % ranks === 0,
+  );
+}
 
 export function layout(args: Args, setting: Setting): Layout {
   const all = { ...defaults(args, setting), ...setFlags(args) };

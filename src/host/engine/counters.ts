@@ -6,6 +6,7 @@ import { significant, sum } from '../../support/numbers.js';
 import { valueAt } from '../../support/plain-data.js';
 import type { EngineProcess } from './engine-process.js';
 import { GrowingFile } from './growing-file.js';
+import type { Peers } from './peers.js';
 
 /** A pattern sees only the start of a line, which bounds the time that it takes. */
 const MAX_LINE_CHARS = 2000;
@@ -18,22 +19,25 @@ export class Counters {
   private readonly totals = new Map<Source, number>();
 
   /** Before any process starts, so that no line is missed and no earlier launch's rows are counted. */
-  static async open(specs: CounterSpec[], processes: EngineProcess[]): Promise<Counters> {
+  static async open(specs: CounterSpec[], processes: EngineProcess[], peers?: Peers): Promise<Counters> {
     const sources = specs.map(async (spec) => {
       const own = processes.filter(({ plan }) => (spec.role ?? plan.role) === plan.role);
       return [spec.name, await sourcesOf(spec, own)] as const;
     });
-    return new Counters(await Promise.all(sources));
+    return new Counters(await Promise.all(sources), peers);
   }
 
-  private constructor(private readonly sources: (readonly [string, Source[]])[]) {}
+  private constructor(
+    private readonly sources: (readonly [string, Source[]])[],
+    private readonly peers?: Peers,
+  ) {}
 
   /** By how much each has grown since the last call. Nothing if the spec has no counters. */
   async sinceLast(signal: AbortSignal): Promise<{ counters?: Counts }> {
+    const elsewhere = (await this.peers?.fileCounts()) ?? [];
     const counts = this.sources.map(async ([name, sources]) => {
-      const growths = (await Promise.all(sources.map((source) => this.growth(source, signal)))).flatMap(
-        (by) => by ?? [],
-      );
+      const here = await Promise.all(sources.map((source) => this.growth(source, signal)));
+      const growths = [...here, ...elsewhere.map((counted) => counted[name])].flatMap((by) => by ?? []);
       return [name, growths.length > 0 ? significant(sum(growths), 12) : null] as const;
     });
     return counts.length > 0 ? { counters: Object.fromEntries(await Promise.all(counts)) } : {};
@@ -50,9 +54,12 @@ export class Counters {
 async function sourcesOf(spec: CounterSpec, processes: EngineProcess[]): Promise<Source[]> {
   const { log, file } = spec;
   if (log !== undefined) return processes.map((process) => logSource(new RegExp(log), process));
-  if (file === undefined) return processes.map((process) => metricSource(spec, process));
+  if (file === undefined)
+    return processes.filter(({ plan }) => !plan.follower).map((process) => metricSource(spec, process));
   // Processes that share a file count it once.
-  const paths = new Set(processes.map(({ plan }) => filled(file, plan.placeholders)));
+  const paths = new Set(
+    processes.filter(({ isHere }) => isHere).map(({ plan }) => filled(file, plan.placeholders)),
+  );
   return Promise.all([...paths].map((path) => fileSource(spec, path)));
 }
 

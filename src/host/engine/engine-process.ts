@@ -26,6 +26,8 @@ export interface ProcessSetup {
   api: EngineApi;
   /** It is the engine's only process, so neither its log nor its failures need its name. */
   isAlone: boolean;
+  /** For a process that another host starts: follows it there. */
+  follow?: (onLine: (line: string) => void) => Supervised;
   onDeath(): void;
 }
 
@@ -40,7 +42,7 @@ export class EngineProcess {
   /** When it exited, or said that it is dead. */
   diedAt: number | null = null;
   /** Resolves with its exit; never, if it was not started. */
-  exited = new Promise<unknown>(() => {});
+  exited = new Promise<Exit>(() => {});
   private exit: Exit | null = null;
   private readonly secrets: string[];
   private supervised: Supervised | undefined;
@@ -48,12 +50,37 @@ export class EngineProcess {
   constructor(private readonly setup: ProcessSetup) {
     const adapter = adapterFor(setup.study.spec.engine.kind);
     ({ plan: this.plan, api: this.api } = setup);
-    this.name = `${this.plan.role}-${this.plan.replica}`;
+    const { role, replica, follower } = this.plan;
+    this.name = `${role}-${replica}${follower ? `-node-${follower}` : ''}`;
     this.log = new EngineLog(adapter);
     this.secrets = secretsOf(adapter, this.plan);
   }
 
+  get isHere(): boolean {
+    return !this.setup.follow;
+  }
+
   async start(): Promise<void> {
+    this.supervised = this.setup.follow?.((line) => this.read(line)) ?? (await this.spawn());
+    this.exited = this.supervised.exited.then((exit) => {
+      this.exit = exit;
+      this.die();
+      return exit;
+    });
+  }
+
+  /** Names a failure. The symptom stands in where neither an exit nor the log says more. */
+  explain(symptom: { kind: FailureKind; event: string }): Failure {
+    const { kind, event } = this.exit ? this.describe(this.exit) : symptom;
+    const named = this.setup.isAlone ? event : `${this.name}: ${event}`;
+    return { ...this.log.explain(kind, redact(named, this.secrets)), role: this.plan.role };
+  }
+
+  async stop(): Promise<void> {
+    await this.supervised?.stop();
+  }
+
+  private async spawn(): Promise<Supervised> {
     const { study, site, plan, gpus, isAlone } = this.setup;
     if (plan.options) {
       await writeOptions(plan.options).catch((error: unknown) => {
@@ -67,24 +94,9 @@ export class EngineProcess {
       redact: this.secrets,
       onLine: (line: string) => this.read(line),
     };
-    this.supervised = study.spec.engine.image
-      ? await spawnInContainer(site, study, plan, common)
+    return study.spec.engine.image
+      ? spawnInContainer(site, study, plan, common)
       : site.spawn({ ...common, argv: hostArgv(plan.argv), env: hostEnvironment(plan.env) });
-    this.exited = this.supervised.exited.then((exit) => {
-      this.exit = exit;
-      this.die();
-    });
-  }
-
-  /** Names a failure. The symptom stands in where neither an exit nor the log says more. */
-  explain(symptom: { kind: FailureKind; event: string }): Failure {
-    const { kind, event } = this.exit ? this.describe(this.exit) : symptom;
-    const named = this.setup.isAlone ? event : `${this.name}: ${event}`;
-    return { ...this.log.explain(kind, redact(named, this.secrets)), role: this.plan.role };
-  }
-
-  async stop(): Promise<void> {
-    await this.supervised?.stop();
   }
 
   private read(line: string): void {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Endpoint } from '../../engines/adapter.js';
 import { launchPlans, processPlans, type ProcessPlan } from '../../engines/command.js';
 import { adapterFor } from '../../engines/index.js';
+import type { Seat } from '../../engines/seats.js';
 import type { Config } from '../../study/config.js';
 import type { Grant } from '../../study/fleet.js';
 import type { Study } from '../../study/study.js';
@@ -16,6 +17,7 @@ import { EngineApi } from './engine-api.js';
 import { EngineProcess, LOG_NAME } from './engine-process.js';
 import { apiKeyOf, missingVariables, shownEnvironment } from './environment.js';
 import { EngineFailure } from './failure.js';
+import type { Peers } from './peers.js';
 import { gone, type Symptom } from './vitals.js';
 
 /** An engine's sockets close before its exit and its last lines are seen. */
@@ -25,41 +27,53 @@ export interface GroupSetup {
   study: Study;
   config: Config;
   placements: Grant['placements'];
+  host: string;
   site: Site;
+  /** On several hosts. The leading one follows the others' processes through `peers`; a peer has only its own. */
+  spread?: { seats: Seat[]; peers?: Peers };
 }
 
 /** The processes of one config, not yet started. They live and die together, and the last takes the requests. */
 export class ProcessGroup {
   readonly processes: EngineProcess[];
-  /** All but the router. */
+  /** Those that serve the model: neither the router nor a follower. */
   readonly workers: EngineProcess[];
   readonly servedName: string;
-  /** Without secrets. */
+  /** Those on this host, without secrets. */
   readonly launched: LaunchedProcess[];
   /** The latest line of any log. */
   lastLine = '';
   private readonly death = new AbortController();
 
-  constructor({ study, config, placements, site }: GroupSetup, endpoints: Endpoint[]) {
+  constructor({ study, config, placements, host, site, spread }: GroupSetup, endpoints: Endpoint[]) {
     const { spec } = study;
-    const venue = { endpoints, folder: site.folder };
+    const { seats, peers } = spread ?? {};
+    const venue = { endpoints, seats, folder: site.folder };
     const plans = launchPlans(spec, config, venue);
     plans.forEach(demandVariables);
-    const gpusOf = (index: number): number[] => placements[index]?.gpus ?? [];
+    const gpusOf = (index: number): number[] => (seats ?? placements)[index]?.gpus ?? [];
+    const isHere = (index: number): boolean => !seats || seats[index]!.host === host;
     const apis = apisOf(study, plans, endpoints);
     const common = { study, site, isAlone: plans.length === 1, onDeath: () => this.condemn(gone()) };
-    this.processes = plans.map(
-      (plan, at) => new EngineProcess({ ...common, plan, gpus: gpusOf(at), api: apis[at]! }),
-    );
-    this.workers = this.processes.filter(({ plan }) => plan.role !== 'router');
-    this.servedName = adapterFor(spec.engine.kind).servedName(this.workers.at(-1)!.plan.args, spec.model.id);
-    this.launched = processPlans(spec, config, venue).map(({ role, argv, env }, at) => ({
-      role,
-      argv,
-      env: shownEnvironment(env),
-      gpus: gpusOf(at),
-    }));
-    this.followLogs(join(site.folder, LOG_NAME));
+    this.processes = plans.flatMap((plan, at) => {
+      const setup = { ...common, plan, gpus: gpusOf(at), api: apis[at]! };
+      if (isHere(at)) return new EngineProcess(setup);
+      return peers
+        ? new EngineProcess({ ...setup, follow: (onLine) => peers.follow(seats![at]!, onLine) })
+        : [];
+    });
+    this.workers = this.processes.filter(({ plan }) => isWorker(plan));
+    this.servedName = adapterFor(spec.engine.kind).servedName(plans.findLast(isWorker)!.args, spec.model.id);
+    this.launched = processPlans(spec, config, venue)
+      .map(({ role, argv, env }, at) => ({
+        role,
+        argv,
+        env: shownEnvironment(env),
+        gpus: gpusOf(at),
+        ...(seats && { host }),
+      }))
+      .filter((_, at) => isHere(at));
+    this.followLogs(join(site.folder, LOG_NAME), common.isAlone);
   }
 
   get front(): EngineProcess {
@@ -104,9 +118,9 @@ export class ProcessGroup {
   }
 
   /** A lone process's supervisor writes the log. Several share it, so each line gets its process's name here. */
-  private followLogs(path: string): void {
+  private followLogs(path: string, isAlone: boolean): void {
     const warn = (error: unknown): void => log.warn({ path, reason: messageOf(error) }, 'cannot write a log');
-    const shared = this.processes.length > 1 ? new Appender(path, warn) : null;
+    const shared = isAlone ? null : new Appender(path, warn);
     for (const process of this.processes) {
       process.lineListeners.push((line) => {
         this.lastLine = shared ? `[${process.name}] ${process.log.lastLine}` : process.log.lastLine;
@@ -116,12 +130,16 @@ export class ProcessGroup {
   }
 }
 
+function isWorker({ role, follower }: ProcessPlan): boolean {
+  return role !== 'router' && !follower;
+}
+
 /** A router with no key of its own hands on the one that its workers ask for. */
 function apisOf({ spec }: Study, plans: ProcessPlan[], endpoints: Endpoint[]): EngineApi[] {
   const adapter = adapterFor(spec.engine.kind);
   const apis: EngineApi[] = [];
   for (const [at, plan] of plans.entries()) {
-    const workers = plan.role === 'router' ? [...apis] : undefined;
+    const workers = plan.role === 'router' ? apis.filter((_, index) => isWorker(plans[index]!)) : undefined;
     const key = apiKeyOf(adapter, plan) ?? workers?.at(-1)?.apiKey ?? null;
     apis.push(new EngineApi(adapter, endpoints[at]!.url, key, workers));
   }

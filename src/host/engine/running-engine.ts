@@ -3,18 +3,14 @@ import type { EngineSnapshot } from '../../engines/adapter.js';
 import type { ReplayProgress } from '../../load/progress.js';
 import { replay } from '../../load/replay.js';
 import type { Target } from '../../load/target.js';
-import type { Config } from '../../study/config.js';
-import type { Grant } from '../../study/fleet.js';
-import type { Observation, ProbePlan, Tally } from '../../study/probe.js';
-import type { Study } from '../../study/study.js';
+import type { GpuUsage, Observation, ProbePlan, Tally } from '../../study/probe.js';
 import type { Failure, Launch } from '../../study/trial.js';
 import { significant } from '../../support/numbers.js';
-import type { Site } from '../site.js';
 import { reserveEndpoints } from './address.js';
 import { Counters } from './counters.js';
 import { EngineFailure } from './failure.js';
 import { engineLoad } from './load-meter.js';
-import { ProcessGroup } from './process-group.js';
+import { type GroupSetup, ProcessGroup } from './process-group.js';
 import { alterationsOf, withFreeMemory } from './read-back.js';
 import { type Ready, startUp } from './start-up.js';
 import { awaitIdle, Symptom, watching } from './vitals.js';
@@ -23,12 +19,7 @@ const HANG_MS = 60_000;
 /** An engine that is slow by nature, as on a CPU, hangs only after this many of its usual waits. */
 const HANG_IN_TTFTS = 20;
 
-export interface LaunchOptions {
-  study: Study;
-  config: Config;
-  placements: Grant['placements'];
-  host: string;
-  site: Site;
+export interface LaunchOptions extends GroupSetup {
   signal: AbortSignal;
   onProgress(lastLogLine: string): void;
   /** The least time without a token that counts as a hang. */
@@ -47,16 +38,21 @@ export class RunningEngine {
 
   /** Throws EngineFailure, or the signal's reason; either way it leaves no process. */
   static async launch(options: LaunchOptions): Promise<RunningEngine> {
-    const { study, config, host, site, signal } = options;
+    const { study, config, host, site, signal, spread } = options;
     const start = performance.now();
-    const group = new ProcessGroup(options, await reserveEndpoints(study.spec, config));
+    const endpoints =
+      spread?.seats.map(({ endpoint }) => endpoint) ?? (await reserveEndpoints(study.spec, config));
+    const group = new ProcessGroup(options, endpoints);
     try {
-      const counters = await Counters.open(study.spec.engine.counters ?? [], group.processes);
+      const counters = await Counters.open(study.spec.engine.counters ?? [], group.processes, spread?.peers);
       const ready = await startUp(group, { ...options, hangMs: options.hangMs ?? HANG_MS });
       const capacities = group.workers.flatMap(({ log }) => log.kvCapacityTokens ?? []);
       return new RunningEngine(options, group, ready, counters, {
         host,
-        processes: withFreeMemory(group.launched, site, study.hardware),
+        processes: [
+          ...withFreeMemory(group.launched, site, study.hardware),
+          ...((await spread?.peers?.launched()) ?? []),
+        ],
         ready_s: significant((performance.now() - start) / 1000),
         // With a split, that is a decoder's: it holds a request for far longer than prefill does.
         kv_capacity_tokens: capacities.at(-1) ?? null,
@@ -86,12 +82,12 @@ export class RunningEngine {
     number: number,
     hooks: ProbeHooks,
   ): Promise<{ observation: Observation; failure: Failure | null }> {
-    const { site, host } = this.options;
+    const { host } = this.options;
     const plan = { ...planned, pace: planned.pace ?? this.ready.pace };
     const snapshots: EngineSnapshot[] = [];
     const startMs = Date.now();
     const tally = await this.replay(plan, number, hooks, snapshots);
-    const gpus = site.gpuUsage(startMs, Date.now(), tally.output_tokens);
+    const gpus = await this.gpuUsage(startMs, tally.output_tokens);
     const engine = engineLoad(this.idle, snapshots);
     const failure = await this.settle(hooks.signal);
     const ended = failure ? 'engine_died' : tally.ended;
@@ -117,6 +113,14 @@ export class RunningEngine {
 
   stop(): Promise<void> {
     return this.group.stop();
+  }
+
+  private async gpuUsage(sinceMs: number, outputTokens: number): Promise<GpuUsage[]> {
+    const { site, host, spread } = this.options;
+    const own = site.gpuUsage(sinceMs, Date.now(), outputTokens);
+    if (!spread?.peers) return own;
+    const others = await spread.peers.gpuUsage(Date.now() - sinceMs, outputTokens);
+    return [...own.map((usage) => ({ ...usage, host })), ...others];
   }
 
   private replay(

@@ -41,7 +41,7 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   let wasHealthy = false;
   const healthy = new Set<EngineProcess>();
   const loading = (): EngineProcess[] =>
-    wasHealthy ? [] : group.processes.filter((one) => !healthy.has(one));
+    wasHealthy ? [] : group.processes.filter((one) => !healthy.has(one) && !one.plan.follower);
   const progress = setInterval(() => {
     options.onProgress(group.lastLine);
     // Before its port opens, that is all there is to see of an engine that died inside a script.
@@ -53,8 +53,9 @@ export async function startUp(group: ProcessGroup, options: StartUp): Promise<Re
   const hangMs = options.hangMs * COLD_PATIENCE;
   try {
     // All workers at once, and then the router, as some routers give up on a worker that is still loading.
-    const routers = group.processes.filter((process) => !group.workers.includes(process));
-    await startAll(group.workers, alive);
+    const routers = group.processes.filter(({ plan }) => plan.role === 'router');
+    const others = group.processes.filter((process) => !routers.includes(process));
+    await startAll(others, alive);
     if (!workersRegister) await awaitAll(group.workers, healthy, alive);
     await startAll(routers, alive);
     await awaitAll(routers, healthy, alive);
