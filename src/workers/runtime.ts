@@ -1,5 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { makeTelemetryFilterString, NativeConnection, Runtime, type Logger } from '@temporalio/worker';
+import {
+  makeTelemetryFilterString,
+  NativeConnection,
+  Runtime,
+  type Logger,
+  type LogLevel,
+  type LogMetadata,
+} from '@temporalio/worker';
 import { messageOf } from '../support/errors.js';
 import { log } from '../system/log.js';
 import type { TemporalTarget } from './connection.js';
@@ -7,15 +14,17 @@ import type { TemporalTarget } from './connection.js';
 const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
 
 /** Temporal passes (message, fields), and pino takes (fields, message). The SDK's own news is only debug here. */
+function write(level: LogLevel, message: string, { error, ...fields }: LogMetadata = {}): void {
+  log[LEVELS[level]]({ ...fields, ...(error === undefined ? {} : { err: error as unknown }) }, message);
+}
+
 const logger: Logger = {
-  log(level, message, { error, ...fields } = {}) {
-    log[LEVELS[level]]({ ...fields, ...(error === undefined ? {} : { err: error as unknown }) }, message);
-  },
-  trace: (message, fields) => logger.log('TRACE', message, fields),
-  debug: (message, fields) => logger.log('DEBUG', message, fields),
-  info: (message, fields) => logger.log('INFO', message, fields),
-  warn: (message, fields) => logger.log('WARN', message, fields),
-  error: (message, fields) => logger.log('ERROR', message, fields),
+  log: write,
+  trace: (message, fields) => write('TRACE', message, fields),
+  debug: (message, fields) => write('DEBUG', message, fields),
+  info: (message, fields) => write('INFO', message, fields),
+  warn: (message, fields) => write('WARN', message, fields),
+  error: (message, fields) => write('ERROR', message, fields),
 };
 
 /** Once in a process, before its first connection. */
