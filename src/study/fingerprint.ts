@@ -15,6 +15,7 @@ type Fields = Record<string, unknown>;
 
 export function fingerprintOf(study: Study, config: Config): Fingerprint {
   const { spec } = study;
+  const gpus = totalGpus(spec.engine.kind, config, study);
   const fields: Fields = {
     'engine.kind': spec.engine.kind,
     'engine.command': spec.engine.command ?? adapterFor(spec.engine.kind).program,
@@ -27,7 +28,8 @@ export function fingerprintOf(study: Study, config: Config): Fingerprint {
     'model.revision': study.model_revision,
     'model.config': study.model,
     'hardware.gpu_kind': study.hardware.gpu_kind,
-    'hardware.gpus': totalGpus(spec.engine.kind, config, study),
+    'hardware.gpus': gpus,
+    'hardware.gpus_per_host': gpus > (study.hardware.host_gpus ?? Infinity) ? study.hardware.host_gpus : null,
     ...traceFields(study),
     ...loadFields(spec),
     ...under('slo', spec.slo),

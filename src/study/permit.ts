@@ -64,7 +64,7 @@ function permitsValue({ config, space }: Permit, kind: EngineKind, knob: Knob, v
 }
 
 /** Flags with which the simulator would listen beyond loopback, or touch a file. */
-const REACHES_OUT = /host|file|path|dir|log$|record/;
+const REACHES_OUT = /host|addr|file|path|dir|log$|record/;
 
 /** redline's own simulator, with nothing that can run code or write outside its study. */
 export function isPlainSim(spec: Spec, configs: Config[]): boolean {

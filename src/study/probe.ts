@@ -109,6 +109,8 @@ export interface EngineLoad {
 export interface GpuUsage {
   gpu: number;
   role: string;
+  /** Set where the trial spans hosts. */
+  host?: string;
   util_pct: number | null;
   peak_memory_mib: number | null;
   mean_power_w: number | null;

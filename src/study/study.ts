@@ -16,6 +16,8 @@ export interface Hardware {
   gpu_memory_mib: number | null;
   /** The most GPUs that one trial may take. */
   gpus: number;
+  /** The GPUs of the largest host, where that is fewer: a larger trial then spans hosts. */
+  host_gpus?: number;
 }
 
 /** A stretch of the trace, in the trace's own seconds from its first request. */

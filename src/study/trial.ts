@@ -83,6 +83,8 @@ export interface Conclusion {
 /** One process as it was started. `env` holds only what the spec and redline set, with secrets by name. */
 export interface LaunchedProcess {
   role: string;
+  /** Set where the trial spans hosts. */
+  host?: string;
   argv: string[];
   env: Record<string, string>;
   gpus: number[];

@@ -58,6 +58,7 @@ export async function draftStudy(spec: Spec, host: Hardware): Promise<Study> {
       gpu_kind: host.gpu_kind,
       gpu_memory_mib: host.gpu_memory_mib,
       gpus: spec.hardware.gpus ?? Math.max(host.gpus, needed),
+      ...(host.gpus < (spec.hardware.gpus ?? 0) && { host_gpus: host.gpus }),
     },
     engine: { version: null, revision: null },
     model: model.shape,

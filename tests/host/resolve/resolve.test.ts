@@ -135,3 +135,11 @@ test("finds a hub model's snapshot where the engine would", async () => {
     model: null,
   });
 });
+
+test('a config that has to span hosts has another fingerprint than on one host', async () => {
+  const written = { ...sim({ args: { tp: 4 } }), hardware: { gpus: 4 } };
+  const spanning = await resolve(written);
+  const whole = await resolveStudy(spanning.spec, { ...HOST, gpus: 8 });
+  const [a, b] = [spanning, whole].map((study) => fingerprintOf(study, study.baseline));
+  expect(differingFields(a, b)).toEqual(['hardware.gpus_per_host']);
+});
