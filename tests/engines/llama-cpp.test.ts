@@ -67,3 +67,8 @@ test.each([
   const written = spec(args, { hardware });
   expect(totalGpus('llama.cpp', baselineOf(written), setting({ spec: written }))).toBe(gpus);
 });
+
+test('kv-unified is turned off by leaving it out, which every build takes', () => {
+  expect(command({ np: 4, 'kv-unified': false })).toBe(command({ np: 4 }));
+  expect(command({ np: 4, 'no-kv-unified': true })).toBe(command({ np: 4 }));
+});

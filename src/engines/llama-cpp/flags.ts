@@ -70,6 +70,8 @@ export function canonical(key: string, typed: FlagValue): [string, FlagValue] {
 export function render(args: Args): string[] {
   return Object.entries(args).flatMap(([flag, value]) => {
     if (value === true) return [dashed(flag)];
+    // Older builds refuse `--no-kv-unified`, and it changes nothing: only automatic slots turn that on, and always do.
+    if (value === false && flag === UNIFIED) return [];
     if (value === false) return WITHOUT_OPPOSITE.has(flag) || /^(no)?-/.test(flag) ? [] : [`--no-${flag}`];
     if (!Array.isArray(value)) return [dashed(flag), wordOf(value)];
     return value.length > 0 ? [dashed(flag), itemsOf(value).join(',')] : [];
