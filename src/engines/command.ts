@@ -2,8 +2,9 @@ import type { Args, Env, Spec } from '../spec/schema.js';
 import { holdsSecret } from '../spec/secrets.js';
 import { type Config, processesOf, type RoleName } from '../study/config.js';
 import type { Endpoint, EngineAdapter, Invocation, LaunchContext, Router } from './adapter.js';
+import { bind, fromHost, HOST_NAMESPACES, variables, withLinkedFiles } from './container.js';
 import { exampleEndpoints } from './endpoints.js';
-import { renderPlain } from './flags.js';
+import { renderPlain, wordOf } from './flags.js';
 import { adapterFor } from './index.js';
 import { filledValues, filledWords, type Placeholders, placeholdersOf } from './placeholders.js';
 import { nodeOf, type Seat } from './seats.js';
@@ -124,14 +125,46 @@ export function shellCommand(spec: Spec, config: Config): string {
   // A deployed engine must compute its prompts, whatever stood in for that while decoding was measured.
   const deployed: Spec = { ...spec, trace: { ...spec.trace, request_mode: 'chat' } };
   return processPlans(deployed, config)
-    .map(({ args, argv, env, options }) => {
+    .map((plan) => {
+      const { args, argv, env, options } = plan;
       const secrets = Object.keys(args).flatMap((flag) => secretFlagVariable(adapter, flag) ?? []);
       const words = argv.map((word) =>
         secrets.some((name) => word === `$${name}`) ? `"${word}"` : quote(word),
       );
-      return withOptions([...shellEnv(env), ...words].join(' '), options);
+      const line = spec.engine.image ? inContainer(spec, plan, words) : [...shellEnv(env), ...words];
+      return withOptions(line.join(' '), options);
     })
     .join('\n');
+}
+
+/** No file is looked at here, so one that a process reads is known by its name. */
+const INPUT_FILE = /^\/.*\.(py|sh|jinja|json|ya?ml|gguf)$/;
+
+/** `words` are the plan's, quoted for a shell. */
+function inContainer(
+  { engine, model }: Spec,
+  plan: ProcessPlan,
+  [program = '', ...rest]: string[],
+): string[] {
+  const { role, args, argv, env, options } = plan;
+  const modelId = wordOf(args.model ?? args['model-path'] ?? model.id);
+  const files = argv.slice(1).filter((word) => INPUT_FILE.test(word));
+  // A GGUF file may have further parts beside it.
+  const paths = [modelId, ...files].map((path) => withLinkedFiles(path.replace(/\/[^/]+\.gguf$/, '')));
+  const mounts = [...new Set(paths)]
+    .filter((path) => path.startsWith('/'))
+    .flatMap((path) => bind(path, true));
+  const gpus = role === 'router' ? [] : ['--gpus', 'all'];
+  return [
+    ...shellEnv(fromHost(env)),
+    ...['docker', 'run', '--rm', '--init', ...HOST_NAMESPACES, ...gpus, ...mounts, ...variables(env)].map(
+      quote,
+    ),
+    // Its options, and files that its processes share, are in the current folder.
+    ...(options || adapterFor(engine.kind).sharesFiles ? ['--volume "$PWD:$PWD" --workdir "$PWD"'] : []),
+    ...(engine.docker_args ?? []).map(quote),
+    ...['--entrypoint', program, quote(engine.image!), ...rest],
+  ];
 }
 
 /** JSON is YAML too. A shell cannot merge two files, so that is left to the reader. */

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { stat } from 'node:fs/promises';
 import { dirname, isAbsolute } from 'node:path';
 import type { ProcessPlan } from '../../engines/command.js';
+import { bind, fromHost, HOST_NAMESPACES, variables, withLinkedFiles } from '../../engines/container.js';
 import { wordOf } from '../../engines/flags.js';
 import { CPU_GPU_KIND, SIM_GPU_KIND, type Study } from '../../study/study.js';
 import { builtFile } from '../../system/paths.js';
@@ -32,9 +33,6 @@ export async function spawnInContainer(
   await Promise.all([demandSameImage(study), sweepContainers()]);
   const id = newLaunchId();
   const argv = await dockerRun(study, plan, { id, gpus: options.gpus, folder: site.folder });
-  const fromHost = Object.entries(plan.env).filter(
-    ([, value]) => typeof value === 'object' && 'from_env' in value,
-  );
   const strikeOut = recordLaunch(containerLedger(), id);
   const reaper = spawn(process.execPath, [builtFile('host/engine/reaper-main.js')], {
     detached: true,
@@ -46,7 +44,7 @@ export async function spawnInContainer(
     reaper.kill();
   };
   try {
-    const client = site.spawn({ ...options, argv, env: hostEnvironment(Object.fromEntries(fromHost)) });
+    const client = site.spawn({ ...options, argv, env: hostEnvironment(fromHost(plan.env)) });
     const removed = client.exited.then(cleanUp);
     return { exited: client.exited, stop: () => client.stop().then(() => removed) };
   } catch (error) {
@@ -75,25 +73,15 @@ async function dockerRun(
   const model = await modelMount(study, plan);
   return [
     ...['docker', 'run', '--rm', '--init', '--pull', 'never', '--label', `${LABEL}=${id}`],
-    // The engine binds the host's loopback, and its ranks share memory.
-    ...['--network', 'host', '--ipc', 'host'],
+    ...HOST_NAMESPACES,
     // CUDA images ask for every GPU, and get them where NVIDIA's runtime is docker's default.
     ...(hasGpus ? ['--gpus', `"device=${gpus.join(',')}"`] : ['--env', 'NVIDIA_VISIBLE_DEVICES=void']),
     ...bind(folder, false),
     ...model.words,
     ...(await filesNamedBy(plan)).filter((file) => file !== model.path).flatMap((file) => bind(file, true)),
-    ...variables(plan),
+    ...variables(plan.env),
     ...own,
     ...['--entrypoint', program, image, ...words],
-  ];
-}
-
-/** At the same path as on the host. Docker reads the option as a row of CSV. */
-function bind(path: string, readOnly: boolean): string[] {
-  const field = (text: string): string => (/[",\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-  return [
-    '--mount',
-    ['type=bind', `source=${path}`, `target=${path}`, ...(readOnly ? ['readonly'] : [])].map(field).join(','),
   ];
 }
 
@@ -104,9 +92,7 @@ async function modelMount(
   const id = wordOf(args.model ?? args['model-path'] ?? spec.model.id);
   const files = await findModel(id, args, env).catch(() => null);
   if (!files) return { words: [] };
-  const folder = files.folder ?? dirname(id);
-  // A snapshot in the hub's cache holds only links to files beside it.
-  const path = folder.replace(/(\/models--[^/]+)\/snapshots\/.*/, '$1');
+  const path = withLinkedFiles(files.folder ?? dirname(id));
   const cache = isAbsolute(id) ? [] : ['--env', `HF_HUB_CACHE=${dirname(path)}`];
   return { path, words: [...bind(path, isAbsolute(id)), ...cache] };
 }
@@ -116,12 +102,4 @@ async function filesNamedBy({ argv, options }: ProcessPlan): Promise<string[]> {
   const paths = [...new Set(argv.slice(1))].filter((word) => isAbsolute(word) && word !== options?.path);
   const statuses = await Promise.all(paths.map((path) => stat(path).catch(() => null)));
   return paths.filter((_, at) => statuses[at]?.isFile());
-}
-
-/** A value from the host goes by name, as every account can read a command line. */
-function variables({ env }: ProcessPlan): string[] {
-  return Object.entries(env).flatMap(([name, value]) => {
-    if (typeof value !== 'object') return ['--env', `${name}=${value}`];
-    return 'unset' in value ? [] : ['--env', name];
-  });
 }
