@@ -16,12 +16,12 @@ import { isInFlight } from './standings.js';
 const SPREADS = {
   level: 0.25,
   /** For each size of a kind of parallelism, and for each combination of them. */
-  size: 0.07,
-  layout: 0.07,
+  size: 0.085,
+  layout: 0.085,
   /** For each value of a knob that it knows nothing of... */
-  unknown: 0.06,
+  unknown: 0.075,
   /** ...of one that sets the size of a step, whose cost it only estimates... */
-  step: 0.055,
+  step: 0.07,
   /** ...and of a limit, whose effect follows from the scheduler's rules. */
   limit: 0.015,
 };
@@ -76,6 +76,8 @@ export function beliefOf(study: Study, trials: Trial[], traffic: TrafficSketch[]
 export class Belief {
   /** Its errors are small enough for it to choose configs. */
   readonly isTrusted: boolean;
+  /** It simulates a common model or GPU in place of the study's. */
+  readonly isStandIn: boolean;
   private readonly posterior: Posterior;
 
   constructor(
@@ -94,7 +96,8 @@ export class Belief {
       .filter(({ error }) => Math.abs(error) > DISTRUST.error);
     this.isTrusted = latest.length < DISTRUST.predictions && (twin.misfit ?? 0) <= DISTRUST.misfit;
 
-    const standIn = new Machine(study, []).isGeneric ? STAND_IN_DOUBT : 1;
+    this.isStandIn = new Machine(study, []).isGeneric;
+    const standIn = this.isStandIn ? STAND_IN_DOUBT : 1;
     // A trial in flight is taken to bear the twin out, so that others look elsewhere.
     const pending = trials.filter(isInFlight).map((trial) => ({ trial, shown: null }));
     const equations = [...measured, ...pending].flatMap(
@@ -209,7 +212,8 @@ function kindOf(name: string): Kind {
 
 function kindOfKnob(study: Study, knob: Knob): Kind {
   const meaning = meaningOf(study, knob);
-  if (!isModelled(study, knob)) return 'unknown';
+  // Of a cache's data type or an exchange's backend the twin sees the sizes, but not the kernels.
+  if (meaning === 'other' || !isModelled(study, knob)) return 'unknown';
   if (meaning === 'max_batched_tokens' && study.spec.trace.request_mode !== 'decode_only') return 'step';
   // Ranks of a dense model are plain copies; those that share experts cost what no law foresees.
   if (meaning === 'data_parallel') return study.model?.experts === null ? 'limit' : 'size';

@@ -1,13 +1,13 @@
-import { totalGpus } from '../engines/config.js';
 import { changesBetween, type Config } from '../study/config.js';
 import type { Study } from '../study/study.js';
 import type { Trial } from '../study/trial.js';
 import { significant } from '../support/numbers.js';
+import { isModelled, serversOf } from '../twin/servers.js';
 import { type Belief, type Estimate, LAUNCH_SPREAD } from './belief.js';
 import { chanceToRun } from './faults.js';
 import type { Field } from './field.js';
-import { describeChanges, meaningOf, TOPOLOGY, valueOf } from './knobs.js';
-import type { Suggestion } from './neighbours.js';
+import { describeChanges, meaningOf, TOPOLOGY } from './knobs.js';
+import { type Suggestion, suggestions } from './neighbours.js';
 import { TIER } from './priorities.js';
 import { shortlist } from './shortlist.js';
 import { type Entry, isInFlight, isRefuted, isScored } from './standings.js';
@@ -51,9 +51,10 @@ export function expectedGain(belief: Belief, estimate: Estimate, best: Estimate)
 /** The configs that are worth a trial, most first; or why none is. Null if the twin has no opinion. */
 export function favourites(field: Field, belief: Belief): Suggestion[] | string | null {
   const { study } = field;
-  const contenders = contendersOf(field, belief);
-  const [best] = contenders;
   const incumbent = field.candidates[0];
+  // A config that lost to an incumbent which has since fallen is no answer, and so no reason to stop.
+  const contenders = incumbent ? contendersOf(field, belief) : [];
+  const [best] = contenders;
   // A twin that denies what was measured cannot say what would beat it.
   if (incumbent && !contenders.some(({ entry }) => entry === incumbent)) return null;
   const from = best?.entry.trial ?? field.baseline!.trial;
@@ -68,7 +69,7 @@ export function favourites(field: Field, belief: Belief): Suggestion[] | string 
   const known = contenders.flatMap(({ estimate }) => belief.glance(estimate.config) ?? []);
   const closer = descending(shortlist(field, belief, from.config, promise), promise)
     .filter(({ estimate }) => !dropsExperts(study, from, estimate.config))
-    .filter(({ estimate }) => !known.some((other) => isAlike(study, belief, estimate, other)))
+    .filter(({ estimate }) => !known.some((other) => isAlike(study, estimate, other)))
     .filter(({ estimate }, place) => place < MOST_FAVOURITES || estimate.simulated === glimpsed?.simulated)
     .flatMap(({ estimate }) => belief.estimate(estimate.config) ?? []);
   const ranked = descending(closer, worth);
@@ -81,6 +82,11 @@ export function favourites(field: Field, belief: Belief): Suggestion[] | string 
     }));
   }
   if (!best) return null;
+  // Another model or GPU may be limited by other things, so its word does not overrule what diagnosis asks for.
+  const diagnosed = belief.isStandIn
+    ? suggestions(field).filter(({ priority }) => priority < TIER.unknown)
+    : [];
+  if (diagnosed.length > 0) return diagnosed;
   const most = percent(Math.expm1(ranked[0]?.gain ?? 0));
   return `another trial would gain about ${most}, less than min_gain (${percent(study.spec.search.min_gain)})`;
 }
@@ -92,19 +98,23 @@ function descending(
   return estimates.map((estimate) => ({ estimate, gain: gainOf(estimate) })).sort((a, b) => b.gain - a.gain);
 }
 
-/** A working expert layout is kept, unless the config has only one GPU to lay them on. */
+/** A working expert layout is kept, unless a role has only one GPU to lay them on. */
 function dropsExperts(study: Study, from: Trial, config: Config): boolean {
-  const knobs = Object.keys(study.space).filter((knob) => meaningOf(study, knob) === 'expert_parallel');
-  const isDropped = knobs.some(
-    (knob) => valueOf(study, from.config, knob) === true && !valueOf(study, config, knob),
+  const before = serversOf(study, from.config);
+  const isDropped = serversOf(study, config).some(
+    ({ deployment: { expertParallel, tp, dp }, copies }, i) =>
+      before[i]?.deployment.expertParallel && !expertParallel && tp * dp * copies > 1,
   );
-  return isDropped && !from.failure && from.gpus > 1 && totalGpus(study.spec.engine.kind, config, study) > 1;
+  return isDropped && !from.failure;
 }
 
-function isAlike(study: Study, belief: Belief, a: Estimate, b: Estimate): boolean {
-  if (Math.abs(a.simulated - b.simulated) >= ALIKE || belief.twin.unmodelled(a.config, b.config).length > 0)
-    return false;
-  return changesBetween(a.config, b.config).every(({ knob }) => !TOPOLOGY.includes(meaningOf(study, knob)));
+/** They differ only in limits, and those make no difference in the twin. */
+function isAlike(study: Study, a: Estimate, b: Estimate): boolean {
+  if (Math.abs(a.simulated - b.simulated) >= ALIKE) return false;
+  return changesBetween(a.config, b.config).every(({ knob }) => {
+    const meaning = meaningOf(study, knob);
+    return meaning !== 'other' && !TOPOLOGY.includes(meaning) && isModelled(study, knob);
+  });
 }
 
 function reasonFor(belief: Belief, estimate: Estimate, from: Trial, best: Estimate | undefined): string {

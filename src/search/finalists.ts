@@ -6,7 +6,7 @@ import { gainInterval, isClose } from './noise.js';
 import { type Entry, isInFlight, isScored, reported } from './standings.js';
 
 /** A gain that is likely this large, yet within noise, is worth up to so many more launches of both configs. */
-const REPEAT = { gain: 1.05, launches: 2 };
+const REPEAT = { gain: 1.05, launches: 4 };
 
 export interface Finalist {
   entry: Entry;

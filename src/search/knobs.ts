@@ -32,7 +32,13 @@ export function meaningOf({ spec }: Study, knob: Knob): Meaning {
 export function shiftOf(study: Study, { knob, from, to }: KnobChange): Shift {
   // A size that nobody set and nobody knows, such as a model's own context, is taken to be the largest.
   const size = (value: FlagValue): number => (value === null ? Infinity : Number(value));
-  return `${meaningOf(study, knob)} ${size(to) > size(from) ? 'up' : 'down'}`;
+  const meaning = meaningOf(study, knob);
+  // Some engines' switch turns the cache off.
+  const isUp =
+    meaning === 'prefix_cache'
+      ? adapterFor(study.spec.engine.kind).layout({ [parseKnob(knob).name]: to }, study).prefixCache
+      : size(to) > size(from);
+  return `${meaning} ${isUp ? 'up' : 'down'}`;
 }
 
 /** The knob for a concept, in the same role as `beside`. */

@@ -1,6 +1,8 @@
 import type { Study } from '../study/study.js';
-import { significant } from '../support/numbers.js';
-import { basesOf, bracketRatio, geometricMean } from './score.js';
+import { clamp, significant } from '../support/numbers.js';
+import { headroom } from './aim.js';
+import { loadOf } from './bracket.js';
+import { type Basis, basesOf, bracketRatio, geometricMean } from './score.js';
 import type { Scored } from './standings.js';
 
 // How far a score may be from what the config sustains, about nine times in ten.
@@ -14,19 +16,26 @@ const LAUNCH_NOISE = 0.09;
 const TYPICAL_SAMPLE = { ofCount: 0.3, ofScatter: 1 };
 /** The requests that are hard for one config are often those that are hard for another. */
 const SHARED_LUCK = 0.5;
+/** A short probe flatters some configs more than others, so a ratio errs by this much more than those parts explain. */
+const RATIO_EXCESS = 1.25;
 
 /** Where the trial's score per GPU is likely to lie: its bracket, widened by the noise. */
 export function scoreInterval(study: Study, trial: Scored): [number, number] {
   const noise = Math.hypot(sampleNoise(trial), launchNoise(trial));
-  return widen(trial.score.request_rate_per_gpu, noise, noise + bracketWidth(study, trial));
+  // A coarse search stops close under the limit. Any other open end is unknown, and the score only a lower bound.
+  const goal = trial.measurements[0]?.goal;
+  const above = goal?.kind !== 'fixed' && goal?.coarse ? roomAbove(study, trial) : bracketWidth(study, trial);
+  return widen(trial.score.request_rate_per_gpu, noise, noise + above);
 }
 
 /** Where the ratio of two scores is likely to lie. */
 export function gainInterval(study: Study, best: Scored, baseline: Scored): [number, number] {
   const ratio = best.score.request_rate_per_gpu / baseline.score.request_rate_per_gpu;
-  const [above, below] = [bracketWidth(study, best), bracketWidth(study, baseline)];
+  const [above, below] = [roomAbove(study, best), roomAbove(study, baseline)];
+  // Two passes at the spec's highest load are no limits, and nothing flatters them.
+  const excess = above + below > 0 ? RATIO_EXCESS : 1;
   // Each limit lies anywhere in its bracket, most likely in the middle.
-  const noise = Math.hypot(ratioNoise(best, baseline), above / 2, below / 2);
+  const noise = Math.hypot(excess * ratioNoise(best, baseline), above / 2, below / 2);
   const shift = (above - below) / 2;
   return widen(ratio, noise - shift, noise + shift);
 }
@@ -39,8 +48,23 @@ export function isClose(study: Study, trial: Scored, incumbent: Scored): boolean
 
 /** From the highest pass to the lowest fail above it. Zero if nothing above it failed. */
 export function bracketWidth(study: Study, trial: Scored): number {
+  return widthBy(study, trial, bracketRatio);
+}
+
+/** The same, but a search that ended on a pass, short of the spec's highest load, leaves that pass's headroom. */
+function roomAbove(study: Study, trial: Scored): number {
+  const { concurrency, sampling_u } = study.spec.search;
+  const top = (concurrency ?? sampling_u)?.[1] ?? Infinity;
+  return widthBy(study, trial, (basis) => {
+    const { probe, fail } = basis;
+    if (fail || !trial.score.at_least) return bracketRatio(basis);
+    return clamp(top / loadOf(probe), 1, headroom(probe, study.spec.slo));
+  });
+}
+
+function widthBy(study: Study, trial: Scored, ratioOf: (basis: Basis) => number): number {
   const bases = (trial.launches ?? [trial]).flatMap((launch) => basesOf(study, launch));
-  return bases.length > 0 ? Math.log(geometricMean(bases.map(bracketRatio))) : 0;
+  return bases.length > 0 ? Math.log(geometricMean(bases.map(ratioOf))) : 0;
 }
 
 /** With one seed the larger sample holds the smaller, so part of their luck cancels. */

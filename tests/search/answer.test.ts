@@ -113,3 +113,14 @@ test('a finalist on fewer GPUs gets more samples, so that both scores rest on as
   expect(best.requests / baseline.requests).toBeCloseTo(1, 0);
   expect(new Set(history.trials[2].probes.map((probe) => probe.seed)).size).toBe(3);
 });
+
+test('a baseline whose search ended on a pass lends no gain to a config that is just as good', () => {
+  const options = { args: { mode: 'a' }, space: { mode: ['a', 'b'] } };
+  const cutShort = historyOf(studyOf({ ...options, search: { max_probes: 1, confirm: false } }));
+  runStudy(cutShort, () => carrying(13), 1);
+  const history = historyOf(studyOf({ ...options, search: { confirm: false } }), cutShort.trials);
+  runStudy(history, () => carrying(13));
+  const { best, gain } = answer(history);
+  expect(gain.ratio).toBeGreaterThan(1.2);
+  expect([best.args.mode, gain.within_noise]).toEqual(['a', true]);
+});

@@ -1,4 +1,4 @@
-import { beforeAll, expect, test } from '@jest/globals';
+import { beforeAll, describe, expect, test } from '@jest/globals';
 import { answer } from '../../src/search/answer.js';
 import { beliefOf } from '../../src/search/belief.js';
 import { whyNotLaunch } from '../../src/search/field.js';
@@ -97,3 +97,46 @@ test('without confirmation, the search brackets the score itself', () => {
   runStudy(history, world);
   expect(answer(history).best.at_least).toBe(false);
 }, 120_000);
+
+test('once no scored config can win, one that merely lost a race does not end the search', () => {
+  const trials = finished.searched.map((trial) =>
+    trial.score ? { ...trial, disqualified: 'wrong' } : trial,
+  );
+  const [best] = trials.filter((trial) => trial.id === answer(finished.history).best.trial);
+  trials[best.id - 1] = { ...best, outcome: 'outraced', score: null, disqualified: undefined };
+  expect(propose({ ...finished.history, trials }).plan.purpose).toBe('search');
+}, 120_000);
+
+describe('a small space', () => {
+  const search = { confirm: false };
+
+  test('on a model and a device that the twin does not know, the search still finds the best config', () => {
+    const { study, world } = twinStudy(
+      window,
+      {
+        args: { [SEQS]: 4 },
+        space: { [SEQS]: [4, 64], 'kv-cache-dtype': ['fp8_e4m3', 'fp8_e5m2'] },
+        slo: { ttft_ms: 3000, tpot_ms: 90 },
+        search,
+      },
+      // The twin sees the same bytes in both data types.
+      (config) => (config.args['kv-cache-dtype'] === 'fp8_e5m2' ? 2 : 3),
+    );
+    const unknown = { ...study, model: null, hardware: { ...study.hardware, gpu_kind: 'other' } };
+    const history = { ...historyOf(unknown), traffic };
+    expect(runStudy(history, world)).toMatchObject({ kind: 'stop', failed: false });
+    expect(history.trials[1].predicted).toBeDefined();
+    expect(answer(history).best.args).toMatchObject({ [SEQS]: 64, 'kv-cache-dtype': 'fp8_e5m2' });
+  }, 120_000);
+
+  test('a baseline that fails at every load is cured by a knob that the twin cannot see', () => {
+    const { study, world } = twinStudy(
+      window,
+      { space: { 'env.KERNEL': ['fast'] }, slo: { ttft_ms: 1000, tpot_ms: 30 }, search },
+      (config) => (config.env.KERNEL === 'fast' ? 1 : 10),
+    );
+    const history = { ...historyOf(study), traffic };
+    runStudy(history, world);
+    expect(history.trials.map(({ outcome }) => outcome)).toEqual(['infeasible', 'measured']);
+  }, 120_000);
+});

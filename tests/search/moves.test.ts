@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { shiftOf } from '../../src/search/knobs.js';
 import { changesBetween } from '../../src/study/config.js';
 import { carrying, DP, EP, historyOf, MEMORY, MOE, runStudy, SEQS, studyOf, TP } from './support.js';
 
@@ -147,4 +148,12 @@ describe('failures are remembered', () => {
     expect(naming('heads must be divisible by tensor parallel size')[0]).toHaveProperty([TP]);
     expect(naming('max_model_len is greater than the derived one')).toEqual([]);
   });
+});
+
+test.each([
+  ['vllm', 'args.enable-prefix-caching', true],
+  ['sglang', 'args.disable-radix-cache', false],
+])('on %s, %s %s turns the prefix cache on', (kind, knob, on) => {
+  const shift = (to) => shiftOf(studyOf({ kind }), { knob, from: !to, to });
+  expect([shift(on), shift(!on)]).toEqual(['prefix_cache up', 'prefix_cache down']);
 });
