@@ -1,4 +1,6 @@
+import { leaderOf } from '../../src/search/leader.js';
 import { predictionError } from '../../src/search/limit.js';
+import { standingsOf } from '../../src/search/standings.js';
 import type { Trial } from '../../src/study/trial.js';
 import { sum } from '../../src/support/numbers.js';
 import type { StudyRun } from './redline.js';
@@ -28,6 +30,7 @@ export interface StudyDetails {
   shareBeforeConfirmation: number;
   scoreCovered: boolean | null;
   gainCovered: boolean | null;
+  isBelowBaseline: boolean;
   /** The ends of the score's interval over the score. */
   interval: [number, number] | null;
   /** Of the fitted twin, before each trial. */
@@ -56,16 +59,20 @@ export function studyOutcomeOf(truth: Truth, strategy: string, run: StudyRun): O
   const holds = ([low, high]: [number, number], value: number) => low <= value && value <= high;
   const trueScore = outcome.share * truth.optimum;
   // A gain that is within noise belongs to a config that is not the answer.
-  const isGainOfAnswer = gain && !gain.within_noise && run.answer !== 0;
+  const { world } = truth;
+  const leader = leaderOf(world.study, standingsOf({ study: world.study, trials: run.trials }));
+  const leading = leader ? world.indexOf(leader.trial.config)! : 0;
   const study: StudyDetails = {
     trials: searched.length,
     confirmationH: outcome.hostH - hostH,
     hours: { launches: hostH - passes - fails, passes, fails },
     shareBeforeConfirmation: outcome.curve[run.trials.indexOf(searched.at(-1)!)]!.share,
     scoreCovered: best && holds(best.interval, trueScore),
-    gainCovered: isGainOfAnswer ? holds(gain.interval, trueScore / truth.scoreOf(0)) : null,
+    gainCovered:
+      gain && leading !== 0 ? holds(gain.interval, truth.scoreOf(leading) / truth.scoreOf(0)) : null,
+    isBelowBaseline: truth.scoreOf(run.answer ?? 0) < truth.scoreOf(0),
     interval: best && [best.interval[0] / run.reported, best.interval[1] / run.reported],
-    predictionErrors: searched.slice(1).flatMap((trial) => predictionError(truth.world.study, trial) ?? []),
+    predictionErrors: searched.slice(1).flatMap((trial) => predictionError(world.study, trial) ?? []),
     slowestProposalS: run.slowestProposalS,
   };
   return { ...outcome, hostH, gpuH: sum(searched.map((trial) => trial.gpu_seconds)) / 3600, study };

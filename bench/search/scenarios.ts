@@ -11,9 +11,11 @@ export interface Scenario {
   heldOut?: true;
   model: string;
   gpu: string;
-  trace: { path: string; request_mode?: string; length_scale?: { input: number; output: number } };
+  /** The spec's `trace`. A `path` is a file's name. */
+  trace: { path?: string; [key: string]: unknown };
   slo: object;
   baseline: Args;
+  roles?: object;
   space: Record<string, unknown[]>;
   /** Each launch runs faster or slower by up to this share. */
   launchNoise: number;
@@ -188,15 +190,56 @@ export const SCENARIOS: Scenario[] = [
     space: { ...DENSE, ...FULLER },
     launchNoise: 0.07,
   },
+  {
+    name: 'split-chat',
+    heldOut: true,
+    model: QWEN_32B,
+    gpu: H20,
+    trace: scaled(CHAT, 2, 2),
+    slo: { ttft_ms: 8000, tpot_ms: 35 },
+    baseline: { ...USUAL, [TP]: 2 },
+    roles: { prefill: {}, decode: {} },
+    space: {
+      [`prefill.args.${TP}`]: [1, 2, 4],
+      'prefill.replicas': [1, 2, 3],
+      [`prefill.args.${TOKENS}`]: [2048, 8192],
+      [`decode.args.${TP}`]: [1, 2, 4],
+      'decode.replicas': [1, 2],
+      [`decode.args.${SEQS}`]: [16, 64],
+    },
+    launchNoise: 0.07,
+  },
+  {
+    name: 'multi-turn',
+    heldOut: true,
+    model: LLAMA_70B,
+    gpu: H100,
+    trace: {
+      synthetic: {
+        input_tokens: { mean: 1500, stddev: 1500, max: 12_000 },
+        output_tokens: { mean: 400, stddev: 300, max: 2000 },
+        turns: { min: 2, max: 8 },
+        shared_prefix_tokens: 2048,
+        duration: '30m',
+      },
+      arrival_rate: 0.8,
+      think_time: '10s',
+    },
+    slo: { ttft_ms: 3000, tpot_ms: 50 },
+    baseline: { ...USUAL, [TP]: 4 },
+    space: { ...DENSE, [ASYNC]: [false, true] },
+    launchNoise: 0.07,
+  },
 ];
 
 /** The study that a user would start: every default as it is, and no range of loads. */
 export function studyOf(scenario: Scenario, dataFolder: string): Promise<Study> {
+  const { path } = scenario.trace;
   const spec = parseSpec({
     name: scenario.name,
     model: { id: scenario.model, config: join(dataFolder, 'models', `${scenario.model}_config.json`) },
-    engine: { kind: 'sim', args: scenario.baseline },
-    trace: { ...scenario.trace, path: join(dataFolder, 'traces', scenario.trace.path) },
+    engine: { kind: 'sim', args: scenario.baseline, roles: scenario.roles },
+    trace: { ...scenario.trace, path: path && join(dataFolder, 'traces', path) },
     slo: scenario.slo,
     search: { space: scenario.space },
   });

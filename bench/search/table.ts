@@ -64,6 +64,11 @@ function targetsOf(all: Outcome[]): [string, string, string][] {
     ["The score's interval covers the truth", '90%', atLeast(scores, 0.9, percent(scores))],
     ['That interval over the score, median', '', ends.join(' to ')],
     ["The gain's interval covers the truth", '', percent(gains)],
+    [
+      'Answers that are truly worse than the baseline',
+      '',
+      `${details.filter((d) => d.isBelowBaseline).length} of ${details.length}`,
+    ],
     ['Host hours of the search', '', hours(({ hostH }) => hostH)],
     ['Of those: launches, passing probes, failing probes', '', spent.join(', ')],
     ['Host hours of confirmation', '', hours(({ study }) => study!.confirmationH)],

@@ -1,10 +1,12 @@
 import type { Args } from '../../src/spec/schema.js';
+import { type Config, workersOf } from '../../src/study/config.js';
 import type { Study } from '../../src/study/study.js';
 import type { FailureKind } from '../../src/study/trial.js';
 import { unitHash } from '../../src/support/random.js';
+import { splitEngine } from '../../src/twin/engine.js';
 import { gpuFigures } from '../../src/twin/gpus.js';
 import { type Deployment, kvCost, parameters, weightBytes, weightParts } from '../../src/twin/memory.js';
-import type { SimulatedEngine, StepLaw } from '../../src/twin/types.js';
+import type { SimulatedEngine, SplitEngine, StepLaw } from '../../src/twin/types.js';
 import { ASYNC, BACKEND, DP, EP, MEMORY, SEQS, TOKENS, TP } from './scenarios.js';
 
 // The engine that the benchmark takes for real. It shares the twin's scheduler and its count of a model's bytes,
@@ -15,10 +17,25 @@ const GIB = 2 ** 30;
 const GRAPH_TOKENS = 512;
 const TILE_TOKENS = 64;
 
-export type Fate = { engine: SimulatedEngine; crash: FailureKind | null } | { refusal: FailureKind };
+export type Engine = SimulatedEngine | SplitEngine;
+type Fate<Kind> = { engine: Kind; crash: FailureKind | null } | { refusal: FailureKind };
 
-/** What becomes of a launch with these flags, whose steps take `slowness` times their usual time. */
-export function trueEngine(study: Study, args: Args, slowness: number): Fate {
+/** What becomes of a launch of this config, whose steps take `slowness` times their usual time. */
+export function trueEngine(study: Study, config: Config, slowness: number): Fate<Engine> {
+  const roles = workersOf(config);
+  const [first, decode] = roles.map(({ args, replicas }) => trueRole(study, args, replicas, slowness));
+  if (!decode || 'refusal' in first!) return first!;
+  if ('refusal' in decode) return decode;
+  const kv = kvCost(study.model!, deploymentOf(roles[0]!.args))!;
+  return { engine: splitEngine(first!.engine, decode.engine, kv), crash: first!.crash ?? decode.crash };
+}
+
+/** The one that computes prompts, and the one that makes tokens. */
+export function endsOf(engine: Engine): [SimulatedEngine, SimulatedEngine] {
+  return 'prefill' in engine ? [engine.prefill, engine.decode] : [engine, engine];
+}
+
+function trueRole(study: Study, args: Args, replicas: number, slowness: number): Fate<SimulatedEngine> {
   const model = study.model!;
   const deployment = deploymentOf(args);
   const { bytesPerToken } = kvCost(model, deployment)!;
@@ -33,6 +50,7 @@ export function trueEngine(study: Study, args: Args, slowness: number): Fate {
   if (kvTokens < model.max_context!) return { refusal: 'context_too_long' };
   const settings = {
     ranks: deployment.dp,
+    replicas,
     lockstep: model.experts !== null,
     maxSequences: deployment.maxSequences,
     maxBatchedTokens: deployment.maxBatchedTokens,

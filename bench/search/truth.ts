@@ -1,11 +1,10 @@
 import { judge } from '../../src/slo/judge.js';
 import { maxBy, mean } from '../../src/support/numbers.js';
 import { simulateProbe } from '../../src/twin/replay.js';
-import type { SimulatedEngine } from '../../src/twin/types.js';
 import { planWorkload } from '../../src/workload/plan.js';
 import type { PlannedRequest, Workload } from '../../src/workload/types.js';
 import type { Cache } from './cache.js';
-import { trueEngine } from './true-engine.js';
+import { type Engine, trueEngine } from './true-engine.js';
 import type { World } from './world.js';
 
 const HOUR_MS = 3_600_000;
@@ -63,7 +62,7 @@ export class Truth {
     });
   }
 
-  private highestRung(engine: SimulatedEngine, index: number, sample: number): number | null {
+  private highestRung(engine: Engine, index: number, sample: number): number | null {
     const lowest = rungOf(FEWEST_REQUESTS / (HOUR_MS / 1000) / this.world.gpusOf(index));
     let [pass, fail] = [-Infinity, Infinity];
     for (let rung = this.starts[sample]! + 1, stride = FIRST_STRIDE; fail - pass > 1; stride *= 2) {
@@ -76,7 +75,7 @@ export class Truth {
     return pass;
   }
 
-  private passes(engine: SimulatedEngine, index: number, sample: number, rung: number): boolean {
+  private passes(engine: Engine, index: number, sample: number, rung: number): boolean {
     const { slo } = this.world.study.spec;
     const workload = this.hourAt(RUNG ** rung * this.world.gpusOf(index), sample);
     return judge(simulateProbe(engine, workload, slo, 'hopeless').tally, slo).verdict === 'pass';
@@ -113,8 +112,8 @@ export class Truth {
     return workload;
   }
 
-  private engineOf(index: number): SimulatedEngine | null {
-    const fate = trueEngine(this.world.study, this.world.configs[index]!.args, 1);
+  private engineOf(index: number): Engine | null {
+    const fate = trueEngine(this.world.study, this.world.configs[index]!, 1);
     return 'refusal' in fate || fate.crash ? null : fate.engine;
   }
 }

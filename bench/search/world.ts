@@ -9,11 +9,10 @@ import { unitHash } from '../../src/support/random.js';
 import { readWindow } from '../../src/trace/window.js';
 import { weightBytes } from '../../src/twin/memory.js';
 import { simulateProbe } from '../../src/twin/replay.js';
-import type { SimulatedEngine } from '../../src/twin/types.js';
 import { planWorkload } from '../../src/workload/plan.js';
 import type { TraceWindow } from '../../src/workload/types.js';
 import { type Scenario, studyOf } from './scenarios.js';
-import { trueEngine } from './true-engine.js';
+import { endsOf, type Engine, trueEngine } from './true-engine.js';
 
 const LAUNCH = { fixedS: 120, bytesPerS: 1e9, shareIfRefused: 0.6 };
 const STOP_S = 15;
@@ -72,13 +71,13 @@ export class World {
   /** Launches a config and probes it until `next` says no more. `luck` decides the speed of this launch. */
   run(index: number, luck: string, next: (probes: Probe[]) => ProbePlan | null): Session {
     const slowness = 1 + this.scenario.launchNoise * (2 * unitHash(this.scenario.name, index, luck) - 1);
-    const fate = trueEngine(this.study, this.configs[index]!.args, slowness);
+    const fate = trueEngine(this.study, this.configs[index]!, slowness);
     const failed = (kind: FailureKind) => ({ kind, message: kind, log_lines: [] });
     if ('refusal' in fate) {
       const seconds = LAUNCH.shareIfRefused * this.launchS;
       return { probes: [], launch: null, failure: failed(fate.refusal), seconds };
     }
-    const kv_capacity_tokens = fate.engine.settings.kvTokens;
+    const kv_capacity_tokens = endsOf(fate.engine)[1].settings.kvTokens;
     const launch = { host: 'host', processes: [], ready_s: this.launchS, kv_capacity_tokens };
     let seconds = this.launchS + STOP_S;
     if (fate.crash)
@@ -92,14 +91,15 @@ export class World {
   }
 
   /** What a warm-up measures: one request of the mean length, on an idle engine. */
-  idlePace({ law, settings }: SimulatedEngine): Pace {
+  idlePace(engine: Engine): Pace {
+    const [{ law, settings }, back] = endsOf(engine);
     const tokens = this.study.trace.windows[0]!.mean_input_tokens;
-    const tpot_ms = law([{ decodes: 1, prefillTokens: 0, contextTokens: tokens, prefillPairs: 0 }]);
+    const tpot_ms = back.law([{ decodes: 1, prefillTokens: 0, contextTokens: tokens, prefillPairs: 0 }]);
     const prompt = { decodes: 0, prefillTokens: tokens, contextTokens: 0, prefillPairs: tokens ** 2 / 2 };
     return { ttft_ms: settings.decodeOnly ? tpot_ms : law([prompt]), tpot_ms };
   }
 
-  private probe(engine: SimulatedEngine, plan: ProbePlan, number: number): Probe {
+  private probe(engine: Engine, plan: ProbePlan, number: number): Probe {
     const { trace, slo } = this.study.spec;
     const workload = planWorkload(this.windows.get(plan.window.start_s)!, {
       ...trace,
