@@ -175,7 +175,7 @@ export interface EngineAdapter {
   /** Every reason why these flags cannot start; empty if none is known. */
   illegal(args: Args, setting: Setting): string[];
   /** The most tokens, input plus output, that one request may have. Null if unknown. */
-  contextTokens(args: Args, setting: Setting): number | null;
+  contextTokens(args: Args, setting: Setting, role?: RoleName): number | null;
   /** A sound space around the baseline, without knobs that change the model's answers or its context. */
   defaultSpace(baseline: Args, setting: Setting, traffic: WindowFacts): Space;
   /** Every flag that a default space can hold. */

@@ -39,6 +39,14 @@ export function totalGpus(kind: EngineKind, config: Config, setting: Setting): n
   return sum(workersOf(config).map(({ replicas, args }) => replicas * adapterFor(kind).gpus(args, setting)));
 }
 
+/** The most tokens that one request may have in every role that runs the model. Infinity if unknown. */
+export function contextOf(kind: EngineKind, config: Config, setting: Setting): number {
+  const adapter = adapterFor(kind);
+  return Math.min(
+    ...workersOf(config).map(({ name, args }) => adapter.contextTokens(args, setting, name) ?? Infinity),
+  );
+}
+
 /** Every known reason why the config cannot start. */
 export function illegalReasons(kind: EngineKind, config: Config, setting: Setting): string[] {
   const reasons = rolesOf(config).flatMap(({ name, args }) =>

@@ -41,6 +41,7 @@ export function asShell({ spec, config }: Winner): string {
   const [plan, other] = processPlans(spec, config);
   if (!plan || other)
     return `# One line for each process. Start each on GPUs of its own.\n${shellCommand(spec, config)}\n`;
+  if (spec.engine.image) return `${shellCommand(spec, config)}\n`;
   const args = setFlags(plan.args);
   const wordsOf = ([flag, value]: [string, FlagValue]): string[] => flagWords(adapter, flag, value);
   const flags = Object.entries(args).filter(([flag]) => !MODEL_FLAGS.includes(flag));

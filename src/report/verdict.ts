@@ -23,6 +23,9 @@ export function verdictOf(result: StudyResult): Verdict {
   const probe = fixedLoadProbe(result);
   if (probe) return fixedLoadVerdict(result, probe);
   if (!best) {
+    if (result.trials.some(({ score, disqualified }) => score && disqualified)) {
+      return { word: 'FAIL', lines: [`${name} found no config that can win${label(result)}`] };
+    }
     // A search that was cut short has not shown that the SLO is out of reach.
     const what = result.finishing
       ? 'was told to finish before any config held'

@@ -122,7 +122,8 @@ function reasonFor(belief: Belief, estimate: Estimate, from: Trial, best: Estima
   if (!best) return `the twin's favourite, as no config has met the SLO yet: ${changes}`;
   const lead = Math.expm1(estimate.mean - best.mean);
   const spread = belief.spreadBetween(estimate, best);
-  const expects = `${lead < 0 ? '' : '+'}${percent(lead)} ± ${percent(spread)} on trial ${from.id}`;
+  // The spread is left out: it covers the fit, not how wrong the twin is far from what was measured.
+  const expects = `it guesses ${lead < 0 ? '' : '+'}${percent(lead)} on trial ${from.id}`;
   const unknown = belief.twin.unmodelled(from.config, estimate.config).length > 0;
   const doubt =
     belief.twin.unmeasured(estimate.config).length > 0

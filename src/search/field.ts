@@ -1,6 +1,5 @@
-import { illegalReasons, totalGpus } from '../engines/config.js';
-import { adapterFor } from '../engines/index.js';
-import { changesBetween, type Config, rolesOf, sameValue } from '../study/config.js';
+import { contextOf, illegalReasons, totalGpus } from '../engines/config.js';
+import { changesBetween, type Config, sameValue } from '../study/config.js';
 import type { History, Study } from '../study/study.js';
 import { isGuideOnly, type Trial } from '../study/trial.js';
 import { memoryProblems } from '../twin/feasibility.js';
@@ -47,8 +46,7 @@ export function whyIllegal(study: Study, config: Config): string | null {
   const { kind } = study.spec.engine;
   const reasons = illegalReasons(kind, config, study);
   if (reasons.length > 0) return reasons.join('; ');
-  const context = (of: Config): number =>
-    Math.min(...rolesOf(of).map(({ args }) => adapterFor(kind).contextTokens(args, study) ?? Infinity));
+  const context = (of: Config): number => contextOf(kind, of, study);
   // A config must not win by refusing the longest requests.
   const longest = Math.max(...study.trace.windows.map((window) => window.max_total_tokens));
   const needed = Math.min(longest, context(study.baseline));

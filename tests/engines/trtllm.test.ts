@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { launchPlans, shellCommand } from '../../src/engines/command.js';
-import { baselineOf } from '../../src/engines/config.js';
+import { baselineOf, contextOf } from '../../src/engines/config.js';
 import { trtllm } from '../../src/engines/trtllm/index.js';
 import { writeOptions } from '../../src/host/engine/flag-files.js';
 import { scratchFile } from '../support/files.js';
@@ -51,4 +51,14 @@ test('attention DP makes each GPU a rank, and a prompt must fit one step unless 
   expect(trtllm.layout(args, setting())).toMatchObject({ tp: 1, dp: 8, expertGpus: 8 });
   expect(trtllm.contextTokens(args, setting())).toBe(2048);
   expect(trtllm.contextTokens({ ...args, 'enable-chunked-prefill': true }, setting())).toBe(8192);
+});
+
+test.each([
+  ['trtllm', { roles: { prefill: { args: { max_num_tokens: 1024 } }, decode: {} } }, 1024],
+  ['trtllm', { roles: { prefill: {}, decode: { args: { max_num_tokens: 1024 } } } }, 8192],
+  ['trtllm', { roles: { prefill: {}, decode: { args: { max_seq_len: 4096 } } } }, 4096],
+  ['trtllm-dynamo', { args: { max_num_tokens: 16384 } }, 16384],
+])('the context of %s with %j is that of its tightest worker', (kind, engine, tokens) => {
+  const spec = specFor(kind, engine);
+  expect(contextOf(kind, baselineOf(spec), setting({ spec, model: null }))).toBe(tokens);
 });

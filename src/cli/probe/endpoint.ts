@@ -49,13 +49,7 @@ export async function probeEndpoint(
   }
   const window = await checkedWindow(spec);
   const { shape } = await resolveModel(spec, baselineOf(spec));
-  const overlong = await overlongNote(
-    spec,
-    baselineOf(spec).args,
-    settingOf(spec, shape),
-    [window],
-    'window',
-  );
+  const overlong = await overlongNote(spec, baselineOf(spec), settingOf(spec, shape), [window], 'window');
   if (overlong) say(`note: ${overlong}`);
   const target = await connect(spec, url, shape);
   const simulated = spec.engine.kind === 'sim';

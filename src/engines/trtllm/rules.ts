@@ -1,5 +1,5 @@
 import type { Args } from '../../spec/schema.js';
-import type { Space } from '../../study/config.js';
+import type { RoleName, Space } from '../../study/config.js';
 import type { WindowFacts } from '../../study/study.js';
 import type { Layout, Setting } from '../adapter.js';
 import { countOf, notCounts, notShare, productOf, setFlags } from '../flags.js';
@@ -59,10 +59,11 @@ export function layout(args: Args, setting: Setting): Layout {
  * Without chunked prefill the engine starts, and then refuses each prompt above its tokens per step. A server that
  * only decodes is not held to that.
  */
-export function contextTokens(args: Args, setting: Setting): number | null {
+export function contextTokens(args: Args, setting: Setting, role?: RoleName): number | null {
   const context = countOf(args[CONTEXT]) ?? setting.model?.max_context ?? null;
   const mayOnlyDecode =
-    setting.spec?.trace?.request_mode === 'decode_only' || setting.spec?.engine.roles?.decode;
+    setting.spec?.trace?.request_mode === 'decode_only' ||
+    (role !== 'prefill' && setting.spec?.engine.roles?.decode);
   if (args[CHUNKED] === true || mayOnlyDecode) return context;
   return Math.min(context ?? Infinity, layout(args, setting).maxBatchedTokens ?? Infinity);
 }

@@ -1,6 +1,8 @@
 import type { Setting } from '../../engines/adapter.js';
+import { contextOf } from '../../engines/config.js';
 import { adapterFor } from '../../engines/index.js';
-import type { Args, Spec } from '../../spec/schema.js';
+import type { Spec } from '../../spec/schema.js';
+import type { Config } from '../../study/config.js';
 import type { Study, WindowFacts } from '../../study/study.js';
 import type { Problem } from '../../support/errors.js';
 import { readWindow } from '../../trace/window.js';
@@ -24,28 +26,21 @@ export async function uncoveredPrompts(spec: Spec, windows: WindowFacts[]): Prom
 export async function contextNotes(study: Study): Promise<string[]> {
   const { spec, baseline, trace } = study;
   return [
-    await overlongNote(
-      spec,
-      baseline.args,
-      study,
-      trace.windows,
-      trace.windows.length > 1 ? 'windows' : 'window',
-    ),
-    await overlongNote(spec, baseline.args, study, trace.held_out, 'held-out windows'),
+    await overlongNote(spec, baseline, study, trace.windows, trace.windows.length > 1 ? 'windows' : 'window'),
+    await overlongNote(spec, baseline, study, trace.held_out, 'held-out windows'),
   ].filter((note) => note !== null);
 }
 
 /** The engine would start, refuse these requests, and so lose them at every load. */
 export async function overlongNote(
   spec: Spec,
-  args: Args,
+  config: Config,
   setting: Setting,
   windows: WindowFacts[],
   where: string,
 ): Promise<string | null> {
   const adapter = adapterFor(spec.engine.kind);
-  const context = adapter.contextTokens(args, setting);
-  if (context === null) return null;
+  const context = contextOf(spec.engine.kind, config, setting);
   const longer = await requestsOver(spec, windows, context, (one) => one.inputTokens + one.outputTokens);
   if (longer.length === 0) return null;
   const all = windows.reduce((count, window) => count + window.requests, 0);
