@@ -18,7 +18,7 @@ import type { Conclusion, Trial, TrialPlan } from '../study/trial.js';
 import { InputError, messageOf, RedlineError } from '../support/errors.js';
 import { significant } from '../support/numbers.js';
 import { log } from '../system/log.js';
-import { runInThread } from '../system/thread.js';
+import { runInKeptThread } from '../system/thread.js';
 
 export async function checkSpec(input: unknown, workflowId: string): Promise<Spec> {
   const spec = parseSpec(input);
@@ -34,7 +34,7 @@ export async function checkSpec(input: unknown, workflowId: string): Promise<Spe
 export async function propose(history: History): Promise<Decision> {
   const signal = Context.current().cancellationSignal;
   const step = (input: History): Promise<Decision> =>
-    runInThread({ module: 'quality/step.js', name: 'nextStep', input }, { signal });
+    runInKeptThread({ module: 'quality/step.js', name: 'nextStep', input }, signal);
   try {
     return await step(history);
   } catch (error) {

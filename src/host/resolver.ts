@@ -3,7 +3,7 @@ import type { Spec } from '../spec/schema.js';
 import type { Study } from '../study/study.js';
 import { InputError } from '../support/errors.js';
 import { canonicalJson } from '../support/plain-data.js';
-import { runInThread } from '../system/thread.js';
+import { runInKeptThread } from '../system/thread.js';
 import type { GpuHost } from './gpu-host.js';
 import { resolveStudy } from './resolve/resolve.js';
 
@@ -18,7 +18,7 @@ export class Resolver {
     const hardware = { gpu_kind: gpuKind, gpu_memory_mib: gpus[0]?.memory_mib ?? null, gpus: gpus.length };
     // In a thread: a large trace takes long to read, and this worker's leases must go on heartbeating.
     const job = { module: 'host/resolver.js', name: 'resolveInThread', input: [spec, hardware] };
-    const study = await runInThread<Study>(job, { signal });
+    const study = await runInKeptThread<Study>(job, signal);
     this.verified.add(keyOf(study));
     return study;
   }

@@ -1,4 +1,4 @@
-import { runInThread } from '../system/thread.js';
+import { runInKeptThread, runInThread } from '../system/thread.js';
 
 const RUNNING_PAUSE_MS = 30_000;
 /** After the end, files that come late arrive in bursts. */
@@ -22,11 +22,11 @@ export class Reports {
 
   constructor(
     dir: string,
-    private readonly draw: Draw = (name, inBackground, signal) =>
-      runInThread(
-        { module: 'store/draw-reports.js', name: 'drawStored', input: { dir, name, inBackground } },
-        { signal },
-      ),
+    private readonly draw: Draw = (name, inBackground, signal) => {
+      const job = { module: 'store/draw-reports.js', name: 'drawStored', input: { dir, name, inBackground } };
+      // A thread that has lowered its priority cannot raise it again.
+      return inBackground ? runInThread(job, { signal }) : runInKeptThread(job, signal);
+    },
   ) {}
 
   /** Asks for a drawing soon. Leave `ended` out for a change to a trial's files. */

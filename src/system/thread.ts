@@ -33,20 +33,73 @@ export async function runInThread<Output, Progress = never>(
   job: ThreadJob,
   hooks: ThreadHooks<Progress> = {},
 ): Promise<Output> {
+  hooks.signal?.throwIfAborted();
+  const worker = newThread();
+  try {
+    return (await perform(worker, job, hooks)) as Output;
+  } finally {
+    await worker.terminate();
+  }
+}
+
+const KEPT_IDLE_MS = 60_000;
+const kept = new Map<string, { worker: Worker; expiry: NodeJS.Timeout }>();
+const lastTurns = new Map<string, Promise<unknown>>();
+
+/** For short jobs, which cost less than loading their module: they take turns in a thread that stays for a while. */
+export function runInKeptThread<Output>(job: ThreadJob, signal: AbortSignal): Promise<Output> {
+  const { module } = job;
+  const turn = (lastTurns.get(module) ?? Promise.resolve()).then(async () => {
+    signal.throwIfAborted();
+    const worker = takeKept(module) ?? newThread();
+    worker.ref();
+    try {
+      const output = await perform(worker, job, { signal });
+      worker.removeAllListeners('message').removeAllListeners('exit').removeAllListeners('error');
+      const drop = (): void => void takeKept(module)?.terminate();
+      worker.on('error', drop).unref();
+      kept.set(module, { worker, expiry: setTimeout(drop, KEPT_IDLE_MS).unref() });
+      return output as Output;
+    } catch (error) {
+      await worker.terminate();
+      throw error;
+    }
+  });
+  lastTurns.set(
+    module,
+    turn.catch(() => undefined),
+  );
+  return turn;
+}
+
+function takeKept(module: string): Worker | undefined {
+  const idle = kept.get(module);
+  kept.delete(module);
+  clearTimeout(idle?.expiry);
+  return idle?.worker;
+}
+
+function newThread(): Worker {
+  return new Worker(builtFile('system/thread-main.js'));
+}
+
+async function perform<Progress>(
+  worker: Worker,
+  job: ThreadJob,
+  hooks: ThreadHooks<Progress>,
+): Promise<unknown> {
   const { signal, wrapUp } = hooks;
-  signal?.throwIfAborted();
-  const worker = new Worker(builtFile('system/thread-main.js'), { workerData: job });
   const askToWrapUp = () => worker.postMessage('wrap up');
   const abort = () => worker.emit('error', signal?.reason);
   if (wrapUp?.aborted) askToWrapUp();
   wrapUp?.addEventListener('abort', askToWrapUp);
   signal?.addEventListener('abort', abort);
+  worker.postMessage(job);
   try {
-    return (await outputOf(worker, (progress) => hooks.onProgress?.(progress as Progress))) as Output;
+    return await outputOf(worker, (progress) => hooks.onProgress?.(progress as Progress));
   } finally {
     wrapUp?.removeEventListener('abort', askToWrapUp);
     signal?.removeEventListener('abort', abort);
-    await worker.terminate();
   }
 }
 
